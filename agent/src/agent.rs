@@ -1,0 +1,94 @@
+//! Starting and stopping.
+
+use std::{
+    cell::RefCell,
+    path::{Path, PathBuf},
+};
+
+use sitrep_proto::{
+    files::{DirectoryLock, FileError},
+    v1::Host,
+};
+use tokio::{
+    net::UnixListener,
+    sync::{Notify, mpsc, watch},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    clock,
+    harness::Catalogue,
+    identity, local,
+    observer::Observer,
+    spool::{Spool, SpoolError, Stamp},
+    uplink::{Outbox, Uplink},
+};
+
+/// When it is full, local callers wait.
+const QUEUED_CALLS: usize = 64;
+
+pub struct Options {
+    /// Holds the spool and the local socket.
+    pub directory: PathBuf,
+    /// The directory of this host's credentials.
+    pub credentials: PathBuf,
+    /// What the host says of itself.
+    pub host: Host,
+    pub catalogue: Catalogue,
+    /// When not empty, the only tmux servers to look under.
+    pub tmux_sockets: Vec<PathBuf>,
+    /// Send no task, summary or evidence.
+    pub private: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AgentError {
+    #[error("an agent is already running in {}; stop it, or give this one its own SITREP_HOME", .0.display())]
+    AlreadyRunning(PathBuf),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Spool(#[from] SpoolError),
+}
+
+pub struct Agent {
+    options: Options,
+    outbox: Outbox,
+    listener: UnixListener,
+    lock: DirectoryLock,
+}
+
+fn lock(directory: &Path) -> Result<DirectoryLock, AgentError> {
+    DirectoryLock::acquire(directory)?.ok_or_else(|| AgentError::AlreadyRunning(directory.to_owned()))
+}
+
+impl Agent {
+    /// Fails if an agent runs in `directory`. It creates nothing.
+    pub fn ensure_not_running(directory: &Path) -> Result<(), AgentError> {
+        if directory.exists() { lock(directory).map(drop) } else { Ok(()) }
+    }
+
+    pub fn open(options: Options) -> Result<Self, AgentError> {
+        let directory = &options.directory;
+        let lock = lock(directory)?;
+        let boot_id = identity::boot_id();
+        let spool = RefCell::new(Spool::open(&directory.join("spool"), &Stamp::new(&boot_id, clock::now()))?);
+        let listener = local::bind(directory).map_err(FileError::on("make a socket in", directory))?;
+        let outbox = Outbox { boot_id, spool, spooled: Notify::new(), sight: watch::Sender::new(None) };
+        Ok(Self { options, outbox, listener, lock })
+    }
+
+    /// Watches and reports until `stopping`. All of it runs in the calling task.
+    pub async fn run(self, stopping: CancellationToken) {
+        let Self { options, outbox, listener, lock: _lock } = self;
+        let (calls, called) = mpsc::channel(QUEUED_CALLS);
+        let uplink =
+            Uplink { outbox: &outbox, credentials: options.credentials, host: options.host, private: options.private };
+        let observer = Observer::new(&outbox, options.catalogue, options.tmux_sockets);
+        tokio::select! {
+            () = uplink.run(&stopping) => {}
+            () = observer.run(called) => {}
+            () = local::serve(listener, calls) => {}
+        }
+    }
+}

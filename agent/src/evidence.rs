@@ -1,0 +1,156 @@
+//! What a source can say about a session.
+
+use serde::{Deserialize, Serialize};
+use sitrep_proto::v1::{State, Terminal};
+
+/// Milliseconds since this machine booted. It counts sleep, and no change to the clock moves it.
+pub type Moment = u64;
+
+/// A process within one boot. A pid alone is reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ProcessId {
+    pub pid: i32,
+    pub start_ticks: u64,
+}
+
+/// What evidence is about: a process, or one thread of a daemon.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Subject {
+    /// The process that runs the turns.
+    pub process: ProcessId,
+    /// The thread's id, and when it became a session. A thread that is taken up again is a new session.
+    pub thread: Option<(String, Moment)>,
+}
+
+impl From<ProcessId> for Subject {
+    fn from(process: ProcessId) -> Self {
+        Self { process, thread: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// A file in which the harness keeps its current status.
+    StatusFile,
+    /// The harness's daemon, which also knows the current status.
+    Daemon,
+    /// The conversation on disk. It records turns, and misses dialogs.
+    Transcript,
+    Title,
+    Screen,
+    Report,
+    Process,
+}
+
+impl Source {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::StatusFile => "status_file",
+            Self::Daemon => "daemon",
+            Self::Transcript => "transcript",
+            Self::Title => "title",
+            Self::Screen => "screen",
+            Self::Report => "report",
+            Self::Process => "process",
+        }
+    }
+}
+
+/// One source's word on what a living session is doing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub state: State,
+    pub reason: String,
+    pub evidence: String,
+    /// When it became true, as near as the source knows.
+    pub at: Moment,
+    /// Until then, this failure may be only one attempt of several.
+    pub may_retry_until: Option<Moment>,
+}
+
+impl Claim {
+    pub fn new(state: State, reason: &str, evidence: impl Into<String>, at: Moment) -> Self {
+        Self { state, reason: reason.to_owned(), evidence: evidence.into(), at, may_retry_until: None }
+    }
+}
+
+/// A session's own words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub state: State,
+    pub summary: String,
+    /// `None` leaves the task as it is; an empty one says that there is none.
+    pub task: Option<String>,
+    pub next_action: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ExitStatus {
+    Code(i32),
+    Signal(i32),
+}
+
+impl ExitStatus {
+    /// From the number that `wait` gives.
+    pub fn from_raw(status: i32) -> Self {
+        match status & 0x7f {
+            0 => Self::Code((status >> 8) & 0xff),
+            signal => Self::Signal(signal),
+        }
+    }
+}
+
+/// What a process left behind, for when its exit status cannot be had.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Remains {
+    /// It printed this on its way out.
+    Farewell(String),
+    /// It had no chance to tidy up; this says how that shows.
+    Untidy(String),
+    Nothing,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sighting {
+    pub harness: String,
+    pub started: Moment,
+    pub parent: Option<Subject>,
+    /// A session that turns out to have been this one all along, such as a terminal before it had its thread.
+    pub continues: Option<Subject>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Evidence {
+    Found(Sighting),
+    Place {
+        cwd: String,
+        branch: String,
+    },
+    Terminal(Option<Terminal>),
+    Conversation {
+        id: String,
+        resume_command: String,
+    },
+    /// The harness's title for the conversation, or its first prompt.
+    Topic(String),
+    /// The task that `sitrep run` was given.
+    Assigned(String),
+    /// `sitrep run` started it, so it is a session however briefly it lives.
+    Announced,
+    Background(u32),
+    /// `None` when the source works but has nothing to say.
+    Claim(Source, Option<Claim>),
+    /// The source could not be read. Its last claim stands, but can no longer outlast another's.
+    Blind(Source),
+    Report(Report),
+    Suspended(bool),
+    /// Its terminal closed while it ran.
+    HungUp,
+    /// The process is gone. Without a status, the verdict waits briefly for [`Evidence::Remains`].
+    Exited(Option<ExitStatus>),
+    Remains(Remains),
+    /// A thread was closed in good order; this says how that shows.
+    Closed(String),
+    /// It is outside what the agent has been told to watch.
+    Unwatched,
+}

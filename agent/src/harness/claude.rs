@@ -1,0 +1,116 @@
+//! The files that Claude Code keeps by itself.
+
+use serde::Deserialize;
+use sitrep_proto::v1::State;
+
+use super::transcript::{Content, Digest};
+
+/// `sessions/<pid>.json`. It follows every transition but has no word for an error, and a kill leaves it behind.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StatusFile {
+    /// The process's start time in ticks, which tells a stale file from that of a process with the same pid.
+    pub proc_start: Option<String>,
+    pub started_at: u64,
+    pub session_id: String,
+    pub cwd: String,
+    pub status: String,
+    pub waiting_for: String,
+    pub status_updated_at: u64,
+    name: String,
+    name_source: String,
+}
+
+impl StatusFile {
+    /// The state and its reason. `None` for a status that is new to sitrep.
+    pub fn state(&self) -> Option<(State, &'static str)> {
+        Some(match (self.status.as_str(), self.waiting_for.as_str()) {
+            ("idle" | "shell", _) => (State::Ready, ""),
+            ("busy", _) => (State::Working, ""),
+            ("waiting", "permission prompt") => (State::Waiting, "permission"),
+            ("waiting", "input needed") => (State::Waiting, "question"),
+            ("waiting", _) => (State::Waiting, "dialog"),
+            _ => return None,
+        })
+    }
+
+    pub fn has_background_shell(&self) -> bool {
+        self.status == "shell"
+    }
+
+    /// Until it has a title, a session is named after its directory, which says nothing of its task.
+    pub fn title(&self) -> Option<&str> {
+        Some(self.name.as_str()).filter(|name| !name.is_empty() && self.name_source != "derived")
+    }
+}
+
+/// The directory under `projects` that holds a working directory's transcripts.
+pub fn project_directory(cwd: &str) -> String {
+    cwd.chars().map(|character| if character.is_ascii_alphanumeric() { character } else { '-' }).collect()
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Line {
+    r#type: String,
+    subtype: String,
+    timestamp: String,
+    is_sidechain: bool,
+    is_meta: bool,
+    is_compact_summary: bool,
+    is_api_error_message: bool,
+    message: Message,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    content: Content,
+}
+
+pub fn fold(digest: &mut Digest, line: &[u8]) {
+    let Ok(line) = serde_json::from_slice::<Line>(line) else { return };
+    let (at, text) = (&line.timestamp, line.message.content.text());
+    let has_failed = digest.last_turn.as_ref().is_some_and(|turn| turn.state == State::Failed);
+    match line.r#type.as_str() {
+        _ if line.is_sidechain || line.is_meta || line.is_compact_summary => {}
+        "assistant" if line.is_api_error_message => digest.note(at, State::Failed, "model_error", text),
+        "assistant" => digest.note(at, State::Working, "", "the model has answered"),
+        "user" if text.starts_with("[Request interrupted") => digest.note(at, State::Ready, "interrupted", text),
+        // Slash commands and notifications come in tags, and a tool's result has no text.
+        "user" if !text.is_empty() && !text.starts_with('<') => {
+            digest.note_prompt(text);
+            digest.note(at, State::Working, "", "a prompt was sent");
+        }
+        "system" if line.subtype == "turn_duration" && !has_failed => {
+            digest.note(at, State::Ready, "", "the turn ended")
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{super::transcript::digest_of, *};
+
+    #[test]
+    fn an_api_error_stands_until_the_next_prompt() {
+        let mut lines = vec![
+            json!({"type": "user", "message": {"content": "<command-name>/model</command-name>"}}),
+            json!({"type": "user", "message": {"content": "Fix the build"}}),
+            json!({"type": "assistant", "isApiErrorMessage": true, "message": {"content": [{"text": "API Error: 400"}]}}),
+            json!({"type": "system", "subtype": "turn_duration"}),
+            json!({"type": "last-prompt"}),
+        ];
+        let digest = digest_of(fold, &lines);
+        assert_eq!(digest.topic(), Some("Fix the build"));
+        assert_eq!(
+            digest.last_turn.map(|turn| (turn.state, turn.evidence)),
+            Some((State::Failed, "API Error: 400".into()))
+        );
+        lines.push(json!({"type": "user", "message": {"content": "Again"}}));
+        assert_eq!(digest_of(fold, &lines).last_turn.unwrap().state, State::Working);
+    }
+}

@@ -1,0 +1,60 @@
+//! Pi's session files.
+
+use serde::Deserialize;
+use sitrep_proto::{time, v1::State};
+
+use super::transcript::{Content, Digest, error_words};
+
+/// The directory under `sessions` that holds a working directory's conversations.
+pub fn session_directory(cwd: &str) -> String {
+    format!("--{}--", cwd.strip_prefix('/').unwrap_or(cwd).replace(['/', '\\', ':'], "-"))
+}
+
+/// When a conversation began and its id, from a name such as `2026-12-25T12-12-52-663Z_<id>.jsonl`.
+pub fn parse_file_name(name: &str) -> Option<(u64, &str)> {
+    let (stamp, id) = name.strip_suffix(".jsonl")?.split_once('_')?;
+    let (date, clock) = stamp.split_once('T')?;
+    Some((time::parse_rfc3339(&format!("{date}T{}", clock.replacen('-', ":", 2).replace('-', ".")))?, id))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    r#type: String,
+    timestamp: String,
+    name: Option<String>,
+    message: Message,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Message {
+    role: String,
+    content: Content,
+    stop_reason: String,
+    error_message: String,
+}
+
+pub fn fold(digest: &mut Digest, line: &[u8]) {
+    let Ok(Line { r#type, timestamp: at, name, message }) = serde_json::from_slice(line) else { return };
+    match (r#type.as_str(), message.role.as_str(), message.stop_reason.as_str()) {
+        ("session_info", ..) => digest.title = name,
+        ("message", "user", _) => {
+            digest.note_prompt(message.content.text());
+            digest.note(&at, State::Working, "", "a prompt was sent");
+        }
+        ("message", "assistant", "toolUse") | ("message", "toolResult", _) => {
+            digest.note(&at, State::Working, "", "it is using a tool");
+        }
+        ("message", "assistant", "aborted") => digest.note(&at, State::Ready, "interrupted", "the turn was aborted"),
+        ("message", "assistant", "error") => {
+            let error = &message.error_message;
+            digest.note(&at, State::Failed, "model_error", &error_words(error));
+            // Each failed attempt is written like a final failure. Only a client error is sure to be final.
+            let is_final = error.starts_with('4') && !error.starts_with("429") && !error.starts_with("408");
+            digest.last_turn.iter_mut().for_each(|turn| turn.may_retry = !is_final);
+        }
+        ("message", "assistant", _) => digest.note(&at, State::Ready, "", "the turn ended"),
+        _ => {}
+    }
+}

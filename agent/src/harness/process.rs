@@ -1,0 +1,144 @@
+//! Tells from a command line whether a process is a harness, and whether it is a session.
+
+use serde::Deserialize;
+
+const SHELLS: [&str; 8] = ["sh", "bash", "dash", "zsh", "fish", "ksh", "ash", "busybox"];
+const INTERPRETERS: [&str; 4] = ["node", "bun", "deno", "python"];
+
+#[derive(Clone, Debug, Default)]
+pub struct CommandLine {
+    /// The path of the running executable, where it can be read.
+    pub executable: String,
+    pub arguments: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Interactive,
+    /// A session with no screen of its own.
+    Headless,
+    /// Not a session, but it runs threads that are.
+    Daemon,
+    /// A one-shot command or a helper.
+    Tool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProcessRules {
+    /// Names of the program, as the first word of its command line or as the script that an interpreter runs.
+    pub programs: Vec<String>,
+    /// Parts of that program's or script's path, for installs that give it another name.
+    #[serde(default)]
+    paths: Vec<String>,
+    /// A script of this name only starts the real program.
+    #[serde(default)]
+    script_is_launcher: bool,
+    /// Each of these lists holds subcommands and flags.
+    #[serde(default)]
+    not_sessions: Vec<String>,
+    #[serde(default)]
+    headless: Vec<String>,
+    #[serde(default)]
+    daemons: Vec<String>,
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+impl ProcessRules {
+    pub fn role_of(&self, command: &CommandLine) -> Option<Role> {
+        let arguments = self.own_arguments(command)?;
+        let has = |words: &[String]| {
+            let subcommand = subcommand(arguments, |word| {
+                [&self.not_sessions, &self.headless, &self.daemons].iter().any(|list| list.iter().any(|it| it == word))
+            });
+            let flags = arguments.iter().take_while(|word| *word != "--").filter(|word| word.starts_with('-'));
+            let mut given = flags.filter_map(|flag| flag.split('=').next()).chain(subcommand);
+            given.any(|word| words.iter().any(|listed| listed == word))
+        };
+        Some(if has(&self.not_sessions) {
+            Role::Tool
+        } else if has(&self.daemons) {
+            Role::Daemon
+        } else if has(&self.headless) {
+            Role::Headless
+        } else {
+            Role::Interactive
+        })
+    }
+
+    /// The arguments after the program or script, if that is this harness.
+    fn own_arguments<'a>(&self, command: &'a CommandLine) -> Option<&'a [String]> {
+        let is_ours = |path: &str| {
+            self.programs.iter().any(|program| program == file_name(path))
+                || self.paths.iter().any(|part| path.contains(part.as_str()))
+        };
+        let (program, rest) = command.arguments.split_first()?;
+        if SHELLS.contains(&file_name(&command.executable)) {
+            None
+        } else if is_ours(program) {
+            Some(rest)
+        } else if !self.script_is_launcher && INTERPRETERS.iter().any(|name| file_name(program).starts_with(name)) {
+            let script = rest.iter().position(|word| !word.starts_with('-'))?;
+            is_ours(&rest[script]).then(|| &rest[script + 1..])
+        } else {
+            None
+        }
+    }
+}
+
+/// The first word that is neither a flag nor, as far as can be told, a flag's value.
+fn subcommand(arguments: &[String], is_known: impl Fn(&str) -> bool) -> Option<&str> {
+    let mut may_be_value = false;
+    for word in arguments.iter().take_while(|word| *word != "--") {
+        if word.starts_with('-') {
+            if is_known(word) {
+                // What follows `-p` is a prompt.
+                return None;
+            }
+            may_be_value = !word.contains('=');
+        } else if may_be_value && !is_known(word) {
+            may_be_value = false;
+        } else {
+            return Some(word);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Catalogue, *};
+
+    #[test]
+    fn command_lines_are_told_apart() {
+        let catalogue = Catalogue::built_in().unwrap();
+        for (executable, line, expected) in [
+            ("/x/claude.exe", "claude", Some(("claude", Role::Interactive))),
+            ("/x/claude.exe", "claude --model opus fix the mcp server", Some(("claude", Role::Interactive))),
+            ("/x/claude.exe", "claude -p update", Some(("claude", Role::Headless))),
+            ("/x/claude.exe", "claude mcp add x", Some(("claude", Role::Tool))),
+            ("/x/claude.exe", "claude --version", Some(("claude", Role::Tool))),
+            ("/x/claude.exe", "rg --files", None),
+            ("", "/home/u/.local/share/claude/versions/2.1.0", Some(("claude", Role::Interactive))),
+            ("/bin/node", "node --no-warnings /usr/bin/claude -c", Some(("claude", Role::Interactive))),
+            ("/usr/bin/bash", "/bin/bash /home/u/bin/claude", None),
+            ("/usr/bin/vim", "vim claude", None),
+            ("/bin/node", "node server.js claude", None),
+            ("/bin/node", "node /x/.bin/codex", None),
+            ("/x/codex", "/x/codex resume --last", Some(("codex", Role::Interactive))),
+            ("/x/codex", "/x/codex -c a=b -m big exec hello", Some(("codex", Role::Headless))),
+            ("/x/codex", "/x/codex app-server --listen unix://", Some(("codex", Role::Daemon))),
+            ("/x/codex", "/x/codex-linux-sandbox -- ls", None),
+            ("/bin/node", "pi", Some(("pi", Role::Interactive))),
+            ("/bin/node", "node /x/.bin/pi install x", Some(("pi", Role::Tool))),
+            ("", "", None),
+        ] {
+            let arguments = line.split_whitespace().map(String::from).collect();
+            let found = catalogue.identify(&CommandLine { executable: executable.into(), arguments });
+            assert_eq!(found.map(|(harness, role)| (harness.id.as_str(), role)), expected, "{line}");
+        }
+    }
+}

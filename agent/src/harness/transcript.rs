@@ -1,0 +1,77 @@
+//! What a conversation's JSON lines add up to.
+
+use serde::Deserialize;
+use sitrep_proto::{text, time, v1::State};
+
+/// More than is ever sent, so that masking sees whole secrets.
+const KEPT_BYTES: usize = 2000;
+
+/// Folds one line into a digest. A line that it does not understand changes nothing.
+pub type Fold = fn(&mut Digest, &[u8]);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Digest {
+    pub cwd: Option<String>,
+    /// The conversation that started this one.
+    pub parent: Option<String>,
+    pub title: Option<String>,
+    pub first_prompt: Option<String>,
+    pub last_turn: Option<Turn>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Turn {
+    pub state: State,
+    pub reason: &'static str,
+    pub evidence: String,
+    pub unix_ms: u64,
+    /// A failure that the harness may be about to retry.
+    pub may_retry: bool,
+}
+
+impl Digest {
+    pub fn topic(&self) -> Option<&str> {
+        self.title.as_deref().or(self.first_prompt.as_deref())
+    }
+
+    pub(super) fn note(&mut self, timestamp: &str, state: State, reason: &'static str, evidence: &str) {
+        let unix_ms = time::parse_rfc3339(timestamp).unwrap_or(0);
+        self.last_turn =
+            Some(Turn { state, reason, evidence: text::line(evidence, KEPT_BYTES), unix_ms, may_retry: false });
+    }
+
+    pub(super) fn note_prompt(&mut self, prompt: &str) {
+        if self.first_prompt.is_none() && !prompt.trim().is_empty() {
+            self.first_prompt = Some(text::line(prompt, KEPT_BYTES));
+        }
+    }
+}
+
+/// A message's content, which harnesses write as a string or as a list of parts.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Content(serde_json::Value);
+
+impl Content {
+    /// Empty when it has no text, as with a tool's result.
+    pub fn text(&self) -> &str {
+        let in_parts = || self.0.as_array()?.iter().find_map(|part| part["text"].as_str());
+        self.0.as_str().or_else(in_parts).unwrap_or_default()
+    }
+}
+
+/// The words in an API's error, which often arrives as a JSON body after a status code.
+pub(super) fn error_words(error: &str) -> String {
+    let unwrapped = error.find('{').and_then(|start| {
+        let body: serde_json::Value = serde_json::from_str(&error[start..]).ok()?;
+        Some(format!("{}{}", &error[..start], body["error"]["message"].as_str()?))
+    });
+    unwrapped.unwrap_or_else(|| error.to_owned())
+}
+
+#[cfg(test)]
+pub(super) fn digest_of(fold: Fold, lines: &[serde_json::Value]) -> Digest {
+    let mut digest = Digest::default();
+    lines.iter().for_each(|line| fold(&mut digest, line.to_string().as_bytes()));
+    digest
+}

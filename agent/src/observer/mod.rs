@@ -1,0 +1,244 @@
+//! Decides when to look at what, feeds the tracker, and spools what it publishes.
+
+mod calls;
+mod files;
+mod processes;
+mod screens;
+mod threads;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::{
+    sync::mpsc,
+    task::{AbortHandle, JoinSet},
+    time::{self, MissedTickBehavior},
+};
+
+use self::{files::Files, screens::TmuxServer};
+use crate::{
+    clock,
+    evidence::{Evidence, ExitStatus, Moment, ProcessId, Remains, Subject},
+    harness::{Catalogue, Harness, Role},
+    local::Call,
+    source::{codex_daemon::News, discovery::Discovery, notifier::Notifier, process::Viewpoint, tmux::Pane},
+    tracker::Tracker,
+    uplink::{Outbox, Sight},
+};
+
+const TICK: Duration = Duration::from_secs(1);
+/// A session that is between turns, and whose files are watched, is looked at only this often.
+const QUIET_INTERVAL: Moment = 10_000;
+/// How often every process is checked for having become a harness.
+const THOROUGH_INTERVAL: Moment = 15_000;
+/// How long the first look waits for tmux and daemons before anything is published.
+const FIRST_LOOK: Moment = 2500;
+/// When it is full, daemons' messages wait in their sockets.
+const QUEUED_NEWS: usize = 256;
+
+/// A process that is a session, shows one, or runs some.
+struct Watched {
+    /// `None` for any other program under `sitrep run`.
+    harness: Option<Arc<Harness>>,
+    role: Role,
+    /// The session that its terminal belongs to.
+    subject: Option<Subject>,
+    viewpoint: Viewpoint,
+    cwd: String,
+    tty: Option<String>,
+    seat: Option<Seat>,
+    files: Files,
+    is_foreground: bool,
+    /// Whether `sitrep run` started it.
+    is_announced: bool,
+    next_look: Moment,
+    /// Until then it is looked at every tick, because one change is often followed by another.
+    lively_until: Moment,
+    /// When it was first found to be gone, if its pidfd has not said so.
+    missed_since: Option<Moment>,
+    /// Follows its daemon's socket.
+    follower: Option<AbortHandle>,
+}
+
+/// A process's place in tmux.
+struct Seat {
+    server: ProcessId,
+    pane_pid: i32,
+    pane_id: String,
+    title: String,
+    /// Of the last screen that was read. `None` asks for a capture.
+    screen_hash: Option<u64>,
+}
+
+/// The result of a task that the observer started.
+enum Outcome {
+    Exited(ProcessId, Option<ExitStatus>),
+    Panes { server: ProcessId, asked_at: Moment, panes: Result<Vec<Pane>, String> },
+    Remains(Subject, Remains),
+    Nothing,
+}
+
+pub struct Observer<'a> {
+    outbox: &'a Outbox,
+    catalogue: Catalogue,
+    tmux_sockets: Vec<PathBuf>,
+    tracker: Tracker,
+    discovery: Discovery,
+    notifier: Notifier,
+    watched: BTreeMap<ProcessId, Watched>,
+    /// Living processes whose arguments showed them to be no session, before they could overwrite them.
+    tools: BTreeSet<ProcessId>,
+    servers: BTreeMap<ProcessId, TmuxServer>,
+    /// Pi conversations whose processes have exited, and when.
+    abandoned: BTreeMap<String, Moment>,
+    /// Sources that are failing, and why.
+    degraded: BTreeMap<String, String>,
+    /// Daemons that have not yet listed their threads.
+    awaited: BTreeSet<ProcessId>,
+    tasks: JoinSet<Outcome>,
+    news: mpsc::Sender<(ProcessId, News)>,
+    next_thorough_scan: Moment,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(outbox: &'a Outbox, catalogue: Catalogue, tmux_sockets: Vec<PathBuf>) -> Self {
+        Self {
+            tracker: Tracker::new(outbox.boot_id.clone()),
+            outbox,
+            catalogue,
+            tmux_sockets,
+            discovery: Discovery::default(),
+            notifier: Notifier::new(),
+            watched: BTreeMap::new(),
+            tools: BTreeSet::new(),
+            servers: BTreeMap::new(),
+            abandoned: BTreeMap::new(),
+            degraded: BTreeMap::new(),
+            awaited: BTreeSet::new(),
+            tasks: JoinSet::new(),
+            news: mpsc::channel(1).0,
+            next_thorough_scan: 0,
+        }
+    }
+
+    /// Never returns.
+    pub async fn run(mut self, mut calls: mpsc::Receiver<Call>) {
+        let mut news;
+        (self.news, news) = mpsc::channel(QUEUED_NEWS);
+        let mut ticks = time::interval_at(time::Instant::now() + TICK, TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        self.restore();
+        let mut first_look = Some(clock::now() + FIRST_LOOK);
+        loop {
+            let now = clock::now();
+            self.read_screens(now);
+            if first_look.is_some_and(|until| now >= until || (self.awaited.is_empty() && !self.is_reading_screens())) {
+                first_look = None;
+            }
+            if first_look.is_none() {
+                self.publish(now);
+            }
+            let deadline = first_look.or(self.tracker.deadline()).into_iter().chain(self.next_screen_reading()).min();
+            let pause = Duration::from_millis(deadline.unwrap_or(now).saturating_sub(now));
+            tokio::select! {
+                Some(outcome) = self.tasks.join_next() => self.take_outcome(outcome.unwrap_or(Outcome::Nothing)),
+                woken = self.notifier.changed() => woken.into_iter().for_each(|id| self.wake(id)),
+                Some((daemon, news)) = news.recv() => self.take_news(daemon, news),
+                Some(call) = calls.recv(), if first_look.is_none() => self.answer(call),
+                _ = ticks.tick() => self.tick(),
+                () = time::sleep(pause), if deadline.is_some() => {}
+            }
+        }
+    }
+
+    /// Takes back the sessions of the last run, and has a first look at the machine.
+    fn restore(&mut self) {
+        for (published, stamp) in self.outbox.spool.borrow().living() {
+            if stamp.boot_id == self.outbox.boot_id {
+                self.tracker.restore(published, stamp.moment);
+            } else {
+                self.tracker.restore_after_reboot(published);
+            }
+        }
+        let restored: Vec<Subject> = self.tracker.subjects().cloned().collect();
+        self.tick();
+        restored.iter().for_each(|subject| self.confirm(subject));
+    }
+
+    fn tick(&mut self) {
+        let now = clock::now();
+        let thorough = now >= self.next_thorough_scan;
+        if thorough {
+            self.next_thorough_scan = now + THOROUGH_INTERVAL;
+        }
+        self.scan(now, thorough);
+        let due: Vec<_> = self.watched.iter().filter(|(_, it)| it.next_look <= now).map(|(id, _)| *id).collect();
+        due.into_iter().for_each(|id| self.look(id));
+        self.check_servers(now);
+        let mut spool = self.outbox.spool.borrow_mut();
+        if let Some(file) = spool.tend() {
+            self.tasks.spawn_blocking(move || {
+                // A failing disk shows at the next write.
+                drop(file.sync_data());
+                Outcome::Nothing
+            });
+        }
+        self.set_degraded("spool", spool.failure.clone());
+    }
+
+    /// Looks at a process whose files have changed, and soon at its screen.
+    fn wake(&mut self, id: ProcessId) {
+        if let Some(watched) = self.watched.get_mut(&id) {
+            watched.lively_until = clock::now() + 2 * sitrep_proto::time::millis(TICK);
+        }
+        self.look(id);
+    }
+
+    fn take_outcome(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Exited(id, status) => self.bury(id, status),
+            Outcome::Panes { server, asked_at, panes } => self.take_panes(server, asked_at, panes),
+            Outcome::Remains(subject, remains) => self.tell(&subject, [Evidence::Remains(remains)]),
+            Outcome::Nothing => {}
+        }
+    }
+
+    fn tell(&mut self, subject: &Subject, evidence: impl IntoIterator<Item = Evidence>) {
+        let now = clock::now();
+        evidence.into_iter().for_each(|evidence| self.tracker.observe(now, subject, evidence));
+    }
+
+    /// Tells the session, if any, that a process's terminal belongs to.
+    fn tell_of(&mut self, id: ProcessId, evidence: impl IntoIterator<Item = Evidence>) {
+        if let Some(subject) = self.watched.get(&id).and_then(|watched| watched.subject.clone()) {
+            self.tell(&subject, evidence);
+        }
+    }
+
+    fn set_degraded(&mut self, source: &str, cause: Option<String>) {
+        match cause {
+            Some(cause) if !self.degraded.contains_key(source) => {
+                tracing::warn!("{source}: {cause}");
+                self.degraded.insert(source.to_owned(), cause);
+            }
+            Some(_) => {}
+            None => drop(self.degraded.remove(source)),
+        }
+    }
+
+    fn publish(&mut self, now: Moment) {
+        for published in self.tracker.poll(now) {
+            self.outbox.spool.borrow_mut().push(published, self.outbox.stamp());
+            self.outbox.spooled.notify_one();
+        }
+        let sight = Some(Sight {
+            degraded: self.degraded.iter().map(|(source, cause)| format!("{source}: {cause}")).collect(),
+            sees_processes: !self.degraded.contains_key(processes::SOURCE),
+        });
+        self.outbox.sight.send_if_modified(|current| std::mem::replace(current, sight.clone()) != sight);
+    }
+}

@@ -1,0 +1,212 @@
+//! Taking processes in, keeping an eye on them, and seeing them out.
+
+use std::{path::Path, sync::Arc};
+
+use super::{Observer, Outcome, QUIET_INTERVAL, Watched, files::Files};
+use crate::{
+    clock,
+    evidence::{Evidence, ExitStatus, Moment, ProcessId, Sighting, Subject},
+    harness::{COMMAND, Harness, Role},
+    source::{
+        exit::{self, ExitWatch},
+        git,
+        notifier::Cue,
+        process::{self, Probe, Process, Viewpoint},
+    },
+};
+
+pub const SOURCE: &str = "processes";
+/// A new session's files and directories appear one after another.
+const START_UP: Moment = 10_000;
+/// A pidfd tells more of a death than polling does, so it gets this long to speak first.
+const PIDFD_HEAD_START: Moment = 500;
+
+impl Observer<'_> {
+    pub(super) fn scan(&mut self, now: Moment, thorough: bool) {
+        match self.discovery.scan(now, thorough) {
+            Ok(processes) => {
+                self.set_degraded(SOURCE, None);
+                processes.iter().for_each(|process| self.consider(process, false));
+            }
+            Err(error) => self.set_degraded(SOURCE, Some(format!("cannot read the process table: {error}"))),
+        }
+        if thorough {
+            self.tools.retain(|id| !matches!(Process::probe_exactly(*id), Probe::Absent));
+        }
+    }
+
+    /// Starts to watch a process if it is a harness. One that has `reported` is in scope wherever it runs.
+    pub(super) fn consider(&mut self, process: &Process, reported: bool) {
+        let id = process.id;
+        let is_known = self.watched.get(&id).is_some_and(|watched| watched.harness.is_some());
+        if is_known || self.tools.contains(&id) || process.is_bare_fork() || process.is_exiting() {
+            return;
+        }
+        let Some((harness, role)) = self.catalogue.identify(&process.command_line()) else { return };
+        let harness = harness.clone();
+        if role == Role::Tool {
+            self.tools.insert(id);
+        } else if reported || role == Role::Daemon || self.is_in_scope(process) {
+            self.watch(process, Some(harness), role);
+        }
+    }
+
+    fn is_in_scope(&self, process: &Process) -> bool {
+        if self.tmux_sockets.is_empty() {
+            return true;
+        }
+        // A process whose parent has died is still in its pane's session.
+        let leader_parent = Process::get(process.stat.session).and_then(|leader| Process::get(leader.stat.ppid));
+        let is_announced = |id| self.watched.get(&id).is_some_and(|watched| watched.is_announced);
+        is_announced(process.id)
+            || process.ancestors().chain(leader_parent).any(|it| is_announced(it.id) || self.is_chosen_server(&it))
+    }
+
+    pub(super) fn watch(&mut self, process: &Process, harness: Option<Arc<Harness>>, role: Role) {
+        let id = process.id;
+        let harness_id = harness.as_ref().map_or(COMMAND, |harness| harness.id.as_str()).to_owned();
+        let (parent, launcher) = self.lineage(process, &harness_id);
+        let subject = (role != Role::Daemon).then(|| Subject::from(id));
+        if let Some(subject) = &subject {
+            let continues = launcher.and_then(|launcher| self.watched.get_mut(&launcher)?.subject.take());
+            let sighting =
+                Sighting { harness: harness_id, started: clock::start_of(id), parent: parent.clone(), continues };
+            self.tell(subject, [Evidence::Found(sighting)]);
+        }
+        // A child shares its parent's terminal without being what is on it.
+        let has_screen = role == Role::Interactive && !(parent.is_some() && self.shares_terminal(process));
+        let viewpoint = Viewpoint::of(id.pid);
+        let watched = Watched {
+            files: Files::of(harness.as_deref(), id, &viewpoint),
+            seat: self.find_seat(process).filter(|_| role != Role::Daemon),
+            role: if role == Role::Interactive && !has_screen { Role::Headless } else { role },
+            harness,
+            subject,
+            viewpoint,
+            cwd: String::new(),
+            tty: process.tty(),
+            is_foreground: true,
+            is_announced: self.watched.get(&id).is_some_and(|earlier| earlier.is_announced),
+            next_look: 0,
+            lively_until: clock::start_of(id) + START_UP,
+            missed_since: None,
+            follower: None,
+        };
+        if self.watched.insert(id, watched).is_none()
+            && let Some(exit) = ExitWatch::open(id)
+        {
+            let outcome = |(id, status)| Outcome::Exited(id, status);
+            self.tasks.spawn(async move { exit.exited().await.map_or(Outcome::Nothing, outcome) });
+        }
+        self.tell_terminal(id);
+    }
+
+    /// The session that started a process, and the process that stood in for it while it was being launched.
+    fn lineage(&self, process: &Process, harness: &str) -> (Option<Subject>, Option<ProcessId>) {
+        for ancestor in process.ancestors() {
+            let Some(watched) = self.watched.get(&ancestor.id) else { continue };
+            if watched.role == Role::Daemon {
+                return (self.thread_above(ancestor.id, process), None);
+            }
+            let Some(subject) = &watched.subject else { continue };
+            let expected = self.tracker.session(subject).map(|session| session.harness.as_str());
+            let is_launcher = watched.harness.is_none() && harness != COMMAND && expected == Some(harness);
+            return if is_launcher { (None, Some(ancestor.id)) } else { (Some(subject.clone()), None) };
+        }
+        (None, None)
+    }
+
+    fn shares_terminal(&self, process: &Process) -> bool {
+        let tty = process.tty();
+        process.ancestors().any(|it| self.watched.get(&it.id).is_some_and(|it| it.harness.is_some() && it.tty == tty))
+    }
+
+    /// Checks a session of the agent's last run that the first scan did not come across.
+    pub(super) fn confirm(&mut self, subject: &Subject) {
+        if self.watched.contains_key(&subject.process) {
+            return;
+        }
+        let is_command = self.tracker.session(subject).is_some_and(|session| session.harness == COMMAND);
+        match Process::probe_exactly(subject.process) {
+            Probe::Present(process) if process.has_exited() => {
+                self.tell(subject, [Evidence::Exited(exit::zombie_status(process.id))]);
+            }
+            Probe::Present(process) if is_command => self.watch(&process, None, Role::Headless),
+            Probe::Present(_) | Probe::Unknown => self.tell(subject, [Evidence::Unwatched]),
+            Probe::Absent => self.tell(subject, [Evidence::Exited(None)]),
+        }
+    }
+
+    /// Reads all that can be known of a process without tmux.
+    pub(super) fn look(&mut self, id: ProcessId) {
+        let process = match Process::probe_exactly(id) {
+            Probe::Present(process) if !process.is_exiting() => process,
+            Probe::Unknown => return,
+            _ => return self.bury_if_overdue(id),
+        };
+        let Some(watched) = self.watched.get_mut(&id) else { return };
+        let mut evidence = vec![Evidence::Suspended(process.is_stopped())];
+        if watched.tty.as_ref().is_some_and(|tty| process.tty().is_none() || !watched.viewpoint.reach(tty).exists()) {
+            (watched.tty, watched.seat) = (None, None);
+            evidence.push(Evidence::HungUp);
+            self.forget_screen(id);
+        }
+        let Some(watched) = self.watched.get_mut(&id) else { return };
+        watched.is_foreground = process.is_foreground();
+        if let Some(cwd) = process::link(id.pid, "cwd") {
+            watched.cwd = cwd;
+        }
+        if watched.subject == Some(id.into()) {
+            evidence.push(place(&watched.viewpoint, &watched.cwd));
+        }
+        self.tell_of(id, evidence);
+        self.read_files(id);
+        self.plan_next_look(id);
+    }
+
+    fn plan_next_look(&mut self, id: ProcessId) {
+        let Some(watched) = self.watched.get_mut(&id) else { return };
+        let mut cues = watched.files.cues(&watched.cwd);
+        cues.extend(watched.tty.iter().map(|tty| Cue::Removed(watched.viewpoint.reach(tty))));
+        let is_watched = self.notifier.listen(id, &cues);
+        let session = watched.subject.as_ref().and_then(|subject| self.tracker.session(subject));
+        let is_busy = session.is_some_and(|session| session.state().is_mid_turn() || session.reason == "suspended");
+        let now = clock::now();
+        let is_lively = is_busy || now < watched.lively_until || (!is_watched && watched.seat.is_none());
+        watched.next_look = if is_lively { now } else { now + QUIET_INTERVAL };
+    }
+
+    fn bury_if_overdue(&mut self, id: ProcessId) {
+        let Some(watched) = self.watched.get_mut(&id) else { return };
+        let now = clock::now();
+        let is_gone = match Process::probe_exactly(id) {
+            Probe::Present(process) => process.has_exited(),
+            probe => matches!(probe, Probe::Absent),
+        };
+        watched.next_look = now;
+        if is_gone && now > *watched.missed_since.get_or_insert(now) + PIDFD_HEAD_START {
+            self.bury(id, exit::zombie_status(id));
+        }
+    }
+
+    pub(super) fn bury(&mut self, id: ProcessId, status: Option<ExitStatus>) {
+        // Its last words may say that its turn had ended, or had failed.
+        self.read_last_files(id);
+        let Some(mut watched) = self.watched.remove(&id) else { return };
+        self.notifier.listen(id, &[]);
+        self.awaited.remove(&id);
+        self.set_degraded(&super::threads::source_name(id), None);
+        watched.follower.take().inspect(|follower| follower.abort());
+        let its_own: Vec<Subject> = self.tracker.subjects().filter(|subject| subject.process == id).cloned().collect();
+        its_own.iter().for_each(|subject| self.tell(subject, [Evidence::Exited(status)]));
+        if status.is_none() && its_own.contains(&id.into()) {
+            self.hold_inquest(id, &mut watched);
+        }
+        self.release_conversations(id, watched, status);
+    }
+}
+
+pub(super) fn place(viewpoint: &Viewpoint, cwd: &str) -> Evidence {
+    let branch = Path::new(cwd).is_absolute().then(|| git::branch(&viewpoint.reach(cwd))).flatten();
+    Evidence::Place { cwd: cwd.to_owned(), branch: branch.unwrap_or_default() }
+}

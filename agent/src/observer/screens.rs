@@ -1,0 +1,251 @@
+//! Reading panes, only when something has been printed.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use sitrep_proto::{time, v1::Terminal};
+
+use super::{Observer, Outcome, Seat, Watched, files::Files};
+use crate::{
+    clock,
+    evidence::{Claim, Evidence, Moment, ProcessId, Remains, Source},
+    harness::Role,
+    screen::Reading,
+    source::{
+        process::{Probe, Process},
+        tmux::{self, Pane, Server, Wanted},
+    },
+};
+
+/// A resize changes a screen without any output, so every pane is read this often anyway.
+const SWEEP_INTERVAL: Moment = 60_000;
+/// A harness draws a change a little after it writes it down.
+const REDRAW: Moment = 100;
+/// Until then, a new process's pane still shows whatever ran there before.
+const FIRST_FRAME: Moment = 1000;
+
+pub struct TmuxServer {
+    server: Arc<Server>,
+    bytes_read: Option<u64>,
+    /// When to read its panes next.
+    due: Option<Moment>,
+    is_being_read: bool,
+    /// The wall-clock second of the last reading, which is how tmux tells the time of output.
+    read_at_s: u64,
+    next_sweep: Moment,
+}
+
+impl TmuxServer {
+    fn source_name(&self) -> String {
+        format!("tmux {}", self.server.socket.display())
+    }
+}
+
+pub fn without_terminal() -> [Evidence; 3] {
+    [Evidence::Terminal(None), Evidence::Claim(Source::Screen, None), Evidence::Claim(Source::Title, None)]
+}
+
+impl Observer<'_> {
+    pub(super) fn is_chosen_server(&self, process: &Process) -> bool {
+        let server = process.is_tmux_server().then(|| Server::of(process.id.pid)).flatten();
+        server.is_some_and(|server| self.tmux_sockets.iter().any(|path| server.listens_at(path)))
+    }
+
+    /// tmux makes each pane's first process the leader of a session, which whatever runs there shares.
+    pub(super) fn find_seat(&mut self, process: &Process) -> Option<Seat> {
+        let leader = Process::get(process.stat.session).filter(|_| process.tty().is_some())?;
+        let server = Process::get(leader.stat.ppid).filter(Process::is_tmux_server)?;
+        if !self.tmux_sockets.is_empty() && !self.is_chosen_server(&server) {
+            return None;
+        }
+        if !self.servers.contains_key(&server.id) {
+            let (found, due) = (Arc::new(Server::of(server.id.pid)?), None);
+            let entry =
+                TmuxServer { server: found, bytes_read: None, due, is_being_read: false, read_at_s: 0, next_sweep: 0 };
+            self.servers.insert(server.id, entry);
+        }
+        let pane_pid = crate::source::process::Viewpoint::of(leader.id.pid).own_pid();
+        Some(Seat { server: server.id, pane_pid, pane_id: String::new(), title: String::new(), screen_hash: None })
+    }
+
+    /// Tells where a process's terminal is, and asks for its screen.
+    pub(super) fn tell_terminal(&mut self, id: ProcessId) {
+        let Some(watched) = self.watched.get_mut(&id) else { return };
+        let mut terminal = Terminal { tty: watched.tty.clone().unwrap_or_default(), ..Terminal::default() };
+        if let Some((seat, server)) =
+            watched.seat.as_mut().and_then(|seat| self.servers.get_mut(&seat.server).map(|it| (seat, it)))
+        {
+            (seat.screen_hash, server.due) = (None, Some(0));
+            if seat.pane_id.is_empty() {
+                return;
+            }
+            terminal.tmux_socket = server.server.socket.to_string_lossy().into_owned();
+            terminal.tmux_pane.clone_from(&seat.pane_id);
+        }
+        let terminal = watched.tty.is_some().then_some(terminal);
+        self.tell_of(id, [Evidence::Terminal(terminal)]);
+    }
+
+    pub(super) fn forget_screen(&mut self, id: ProcessId) {
+        self.tell_of(id, without_terminal());
+    }
+
+    pub(super) fn hasten_screen(&mut self, id: ProcessId) {
+        let seat = self.watched.get(&id).and_then(|watched| watched.seat.as_ref());
+        if let Some(server) = seat.and_then(|seat| self.servers.get_mut(&seat.server)) {
+            server.due.get_or_insert(clock::now() + REDRAW);
+        }
+    }
+
+    /// Marks the servers whose panes may have changed, and drops those that have no session left.
+    pub(super) fn check_servers(&mut self, now: Moment) {
+        for id in self.servers.keys().copied().collect::<Vec<_>>() {
+            let seats = || self.watched.values().filter_map(|it| it.seat.as_ref()).filter(|seat| seat.server == id);
+            let (is_used, is_owed) = (seats().next().is_some(), seats().any(|seat| seat.screen_hash.is_none()));
+            let probe = Process::probe_exactly(id);
+            let Some(server) = self.servers.get_mut(&id) else { continue };
+            if !is_used || matches!(probe, Probe::Absent) {
+                let name = server.source_name();
+                self.servers.remove(&id);
+                self.set_degraded(&name, None);
+            } else if matches!(probe, Probe::Present(process) if process.is_stopped()) {
+                self.go_blind(id, "its server is stopped".to_owned());
+            } else {
+                let bytes_read = tmux::bytes_read(id.pid);
+                let has_output = bytes_read.is_none() || bytes_read != server.bytes_read;
+                if has_output || is_owed || now >= server.next_sweep {
+                    (server.bytes_read, server.due) = (bytes_read, Some(now));
+                }
+            }
+        }
+    }
+
+    pub(super) fn is_reading_screens(&self) -> bool {
+        self.servers.values().any(|server| server.is_being_read)
+    }
+
+    pub(super) fn next_screen_reading(&self) -> Option<Moment> {
+        self.servers.values().filter(|server| !server.is_being_read).filter_map(|server| server.due).min()
+    }
+
+    /// Starts the readings that are due.
+    pub(super) fn read_screens(&mut self, now: Moment) {
+        for (id, server) in &mut self.servers {
+            if server.is_being_read || server.due.take_if(|due| *due <= now).is_none() {
+                continue;
+            }
+            let is_sweep = now >= server.next_sweep;
+            if is_sweep {
+                server.next_sweep = now + SWEEP_INTERVAL;
+            }
+            let seats = self.watched.values().filter_map(|it| it.seat.as_ref()).filter(|seat| seat.server == *id);
+            let (always, if_active): (Vec<&Seat>, _) = seats.partition(|seat| is_sweep || seat.screen_hash.is_none());
+            let [always, if_active] = [always, if_active].map(|seats| seats.iter().map(|seat| seat.pane_pid).collect());
+            let wanted = Wanted { always, if_active, active_since_s: server.read_at_s };
+            (server.is_being_read, server.read_at_s) = (true, time::now_ms() / 1000);
+            let (id, tmux) = (*id, server.server.clone());
+            self.tasks
+                .spawn(async move { Outcome::Panes { server: id, asked_at: now, panes: tmux.read(&wanted).await } });
+        }
+    }
+
+    pub(super) fn take_panes(&mut self, server_id: ProcessId, asked_at: Moment, panes: Result<Vec<Pane>, String>) {
+        let Some(server) = self.servers.get_mut(&server_id) else { return };
+        server.is_being_read = false;
+        let name = server.source_name();
+        let panes = match panes {
+            Ok(panes) => panes,
+            // A server that has just exited is no failing source.
+            Err(_) if Process::get(server_id.pid).is_none_or(|server| server.is_exiting()) => return,
+            Err(cause) => return self.go_blind(server_id, cause),
+        };
+        self.set_degraded(&name, None);
+        let mut has_new_title = false;
+        for (id, pane_pid) in self.seated_in(server_id) {
+            if let Some(pane) = panes.iter().find(|pane| pane.pid == pane_pid) {
+                has_new_title |= self.take_pane(id, pane, asked_at);
+            }
+        }
+        if has_new_title {
+            self.reconcile_all();
+        }
+    }
+
+    fn seated_in(&self, server: ProcessId) -> Vec<(ProcessId, i32)> {
+        let seats = self.watched.iter().filter_map(|(id, watched)| Some((*id, watched.seat.as_ref()?)));
+        seats.filter(|(_, seat)| seat.server == server).map(|(id, seat)| (id, seat.pane_pid)).collect()
+    }
+
+    /// Returns whether the title has changed.
+    fn take_pane(&mut self, id: ProcessId, pane: &Pane, asked_at: Moment) -> bool {
+        let Some(seat) = self.watched.get_mut(&id).and_then(|watched| watched.seat.as_mut()) else { return false };
+        let has_new_title = std::mem::replace(&mut seat.title, pane.title.clone()) != pane.title;
+        if std::mem::replace(&mut seat.pane_id, pane.id.clone()) != pane.id {
+            self.tell_terminal(id);
+        }
+        let Some(screen) = &pane.screen else { return has_new_title };
+        let mut hasher = DefaultHasher::new();
+        (screen, &pane.title).hash(&mut hasher);
+        let is_new =
+            |seat: &Seat| seat.screen_hash != Some(hasher.finish()) && asked_at >= clock::start_of(id) + FIRST_FRAME;
+        let Some(seat) = self.watched.get_mut(&id).and_then(|it| it.seat.as_mut()).filter(|seat| is_new(seat)) else {
+            return has_new_title;
+        };
+        seat.screen_hash = Some(hasher.finish());
+        // The output may be a shell's, after the harness was suspended or killed.
+        self.look(id);
+        let is_alive = Process::get(id.pid).is_some_and(|process| process.id == id && !process.is_exiting());
+        let Some(Watched { harness: Some(harness), role: Role::Interactive, is_foreground, .. }) =
+            self.watched.get(&id)
+        else {
+            return has_new_title;
+        };
+        let claim =
+            |reading: Option<Reading>| reading.map(|it| Claim::new(it.state, &it.reason, it.evidence, asked_at));
+        let evidence = if !is_alive || !is_foreground || screen.trim().is_empty() {
+            [Evidence::Blind(Source::Screen), Evidence::Blind(Source::Title)]
+        } else {
+            [
+                Evidence::Claim(Source::Screen, claim(harness.read_screen(screen))),
+                Evidence::Claim(Source::Title, claim(harness.read_title(&pane.title))),
+            ]
+        };
+        self.tell_of(id, evidence);
+        has_new_title
+    }
+
+    fn go_blind(&mut self, server: ProcessId, cause: String) {
+        for (id, _) in self.seated_in(server) {
+            self.watched
+                .get_mut(&id)
+                .and_then(|it| it.seat.as_mut())
+                .into_iter()
+                .for_each(|seat| seat.screen_hash = None);
+            self.tell_of(id, [Evidence::Blind(Source::Screen), Evidence::Blind(Source::Title)]);
+        }
+        if let Some(name) = self.servers.get(&server).map(TmuxServer::source_name) {
+            self.set_degraded(&name, Some(cause));
+        }
+    }
+
+    /// Looks at what a process left behind, when its exit status could not be had.
+    pub(super) fn hold_inquest(&mut self, id: ProcessId, watched: &mut Watched) {
+        let from_files = if let Files::Claude(files) = &mut watched.files { files.remains() } else { None };
+        let pane =
+            watched.seat.take().and_then(|seat| Some((self.servers.get(&seat.server)?.server.clone(), seat.pane_id)));
+        match (from_files, pane, watched.harness.clone()) {
+            (None, Some((server, pane)), Some(harness)) if !pane.is_empty() => {
+                self.tasks.spawn(async move {
+                    let screen = server.capture(&[&pane]).await.ok().and_then(|mut screens| screens.pop());
+                    let farewell = screen.and_then(|screen| harness.read_last_screen(&screen));
+                    Outcome::Remains(id.into(), farewell.map_or(Remains::Nothing, |it| Remains::Farewell(it.evidence)))
+                });
+            }
+            // `sitrep run` is about to say how it exited.
+            (None, ..) if watched.is_announced => {}
+            (remains, ..) => self.tell(&id.into(), [Evidence::Remains(remains.unwrap_or(Remains::Nothing))]),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Finds the live parts of a screen, so that no rule matches old or quoted text.
+
+use std::ops::Range;
+
+use serde::Deserialize;
+
+use super::pattern::Pattern;
+
+/// Only this much of the end of a capture is looked at.
+const MOST_LINES: usize = 200;
+const MOST_LINE_BYTES: usize = 2000;
+
+/// Where a harness draws its input box, and how its transcript is divided.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Layout {
+    /// The box's first line of input.
+    input: Option<Pattern>,
+    /// The line above that.
+    input_top: Option<Pattern>,
+    /// The first such line below closes the box.
+    input_bottom: Option<Pattern>,
+    /// The first line of each entry of the transcript.
+    entry: Option<Pattern>,
+    /// Lines that are no part of the transcript.
+    ignore: Option<Pattern>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Region {
+    Title,
+    /// The last lines, whatever they are.
+    Bottom,
+    /// The last lines, when no input box is showing.
+    Dialog,
+    /// The input box, with its borders.
+    Input,
+    /// The lines below the input box.
+    Footer,
+    /// The lines just above the input box.
+    Above,
+    /// The newest entry of the transcript above the input box.
+    LastEntry,
+}
+
+pub struct Screen<'a> {
+    layout: &'a Layout,
+    /// Without colours or blank lines.
+    lines: Vec<String>,
+    input: Option<Range<usize>>,
+}
+
+impl<'a> Screen<'a> {
+    pub fn parse(capture: &str, layout: &'a Layout) -> Self {
+        let lines = capture.lines().rev().map(plain).filter(|line| !line.is_empty());
+        let mut lines: Vec<_> = lines.take(MOST_LINES).collect();
+        lines.reverse();
+        Self { input: layout.find_input(&lines), layout, lines }
+    }
+
+    /// `None` when the screen has no such region.
+    pub fn region(&self, region: Region, most_lines: usize) -> Option<String> {
+        let last = |lines: &[&str]| lines[lines.len().saturating_sub(most_lines)..].join("\n");
+        let all = || self.lines.iter().map(String::as_str).collect::<Vec<_>>();
+        Some(match (region, self.input.clone()) {
+            (Region::Bottom, _) | (Region::Dialog, None) => last(&all()),
+            (Region::Input, Some(input)) => self.lines[input].join("\n"),
+            (Region::Footer, Some(input)) => {
+                self.lines[input.end..self.lines.len().min(input.end + most_lines)].join("\n")
+            }
+            (Region::Above, Some(input)) => join_upwards(self.above(input.start).take(most_lines).collect()),
+            (Region::LastEntry, Some(input)) => {
+                let mut lines = Vec::new();
+                for line in self.above(input.start) {
+                    lines.push(line);
+                    if self.layout.entry.as_ref().is_none_or(|entry| entry.is_match(line)) {
+                        break;
+                    }
+                }
+                join_upwards(lines)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The transcript's lines, from just above `row` upwards.
+    fn above(&self, row: usize) -> impl Iterator<Item = &str> {
+        let is_ignored = |line: &str| self.layout.ignore.as_ref().is_some_and(|ignore| ignore.is_match(line));
+        self.lines[..row].iter().rev().map(String::as_str).filter(move |line| !is_ignored(line))
+    }
+}
+
+fn join_upwards(mut lines: Vec<&str>) -> String {
+    lines.reverse();
+    lines.join("\n")
+}
+
+impl Layout {
+    /// The lowest place on the screen that has every part of an input box.
+    fn find_input(&self, lines: &[String]) -> Option<Range<usize>> {
+        self.input.as_ref().or(self.input_top.as_ref())?;
+        (0..lines.len()).rev().find_map(|start| {
+            let mut next = start;
+            for part in [&self.input_top, &self.input].into_iter().flatten() {
+                lines.get(next).filter(|line| part.is_match(line))?;
+                next += 1;
+            }
+            match &self.input_bottom {
+                Some(bottom) => Some(start..next + lines[next..].iter().position(|line| bottom.is_match(line))? + 1),
+                None => Some(start..next),
+            }
+        })
+    }
+}
+
+/// A line without escape sequences, no-break spaces or trailing space.
+fn plain(line: &str) -> String {
+    let mut plain = String::with_capacity(line.len().min(MOST_LINE_BYTES));
+    let mut characters = line.chars();
+    while let Some(character) = characters.next().filter(|_| plain.len() < MOST_LINE_BYTES) {
+        match character {
+            '\x1b' => match characters.next() {
+                Some('[') => drop(characters.find(|end| ('@'..='~').contains(end))),
+                Some(']') if characters.find(|end| matches!(end, '\x07' | '\x1b')) == Some('\x1b') => {
+                    characters.next();
+                }
+                _ => {}
+            },
+            '\u{a0}' | '\t' => plain.push(' '),
+            '\u{feff}' => {}
+            _ if character.is_control() => {}
+            _ => plain.push(character),
+        }
+    }
+    plain.truncate(plain.trim_end().len());
+    plain
+}

@@ -1,0 +1,64 @@
+//! Reads a state off a terminal's screen or title, by rules that are data. Pure.
+
+mod layout;
+mod pattern;
+
+pub use layout::Layout;
+use layout::{Region, Screen};
+use pattern::Pattern;
+use serde::Deserialize;
+use sitrep_proto::v1::State;
+
+const DEFAULT_LINES: usize = 8;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    state: State,
+    #[serde(default)]
+    reason: String,
+    region: Region,
+    /// How many lines of the region count, from its live end.
+    lines: Option<usize>,
+    /// Its first group, or else the line where it starts, is the evidence. Without it, the region need only exist.
+    r#match: Option<Pattern>,
+    also: Option<Pattern>,
+    unless: Option<Pattern>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub state: State,
+    pub reason: String,
+    pub evidence: String,
+}
+
+impl Rule {
+    fn apply(&self, region: &str) -> Option<Reading> {
+        let evidence = match &self.r#match {
+            Some(pattern) => pattern.excerpt(region)?,
+            None => "its input box is open",
+        };
+        let holds = self.also.as_ref().is_none_or(|also| also.is_match(region))
+            && !self.unless.as_ref().is_some_and(|unless| unless.is_match(region));
+        let evidence = evidence.split_whitespace().collect::<Vec<_>>().join(" ");
+        holds.then(|| Reading { state: self.state, reason: self.reason.clone(), evidence })
+    }
+}
+
+/// The first rule that holds decides. `None` when none does.
+pub fn read_screen<'a>(layout: &Layout, rules: impl IntoIterator<Item = &'a Rule>, capture: &str) -> Option<Reading> {
+    let screen = Screen::parse(capture, layout);
+    rules.into_iter().find_map(|rule| rule.apply(&screen.region(rule.region, rule.lines.unwrap_or(DEFAULT_LINES))?))
+}
+
+pub fn read_title(rules: &[Rule], title: &str) -> Option<Reading> {
+    rules.iter().filter(|rule| rule.region == Region::Title).find_map(|rule| rule.apply(title))
+}
+
+impl Rule {
+    /// Whether it describes a program that has gone, which no screen can prove of a living process.
+    pub fn is_post_mortem(&self) -> bool {
+        self.state == State::Ended
+    }
+}

@@ -1,0 +1,176 @@
+//! The threads that one Codex process runs, from the files that it holds open and from its daemon's word.
+
+use std::{collections::BTreeMap, fs, io, path::PathBuf};
+
+use sitrep_proto::{time, v1::State};
+
+use super::{
+    codex_daemon::News,
+    notifier::Cue,
+    process::{self, Viewpoint},
+    transcript::Transcript,
+};
+use crate::{
+    clock,
+    evidence::{Claim, Evidence, Moment, ProcessId, Source, Subject},
+    harness::{
+        Harness,
+        codex::{self, ThreadFile, ThreadInfo},
+    },
+};
+
+pub struct CodexFiles {
+    pub home: PathBuf,
+    pub threads: BTreeMap<String, Thread>,
+    /// Whether its open files have been read, so that a thread which is missing here is not loaded.
+    pub is_surveyed: bool,
+}
+
+#[derive(Default)]
+pub struct Thread {
+    pub loaded: Moment,
+    is_held_open: bool,
+    rollout: Option<Transcript>,
+    /// What the daemon last said, and when its status changed.
+    info: Option<(ThreadInfo, Moment)>,
+    is_info_current: bool,
+    /// Whether there is anything that `evidence` has not yet told.
+    pub has_news: bool,
+    /// The session that it is, when its process is a daemon.
+    pub subject: Option<Subject>,
+    pub terminal: Option<ProcessId>,
+    /// Its terminal has exited.
+    pub is_abandoned: bool,
+}
+
+impl CodexFiles {
+    pub fn new(viewpoint: &Viewpoint) -> Self {
+        let home = viewpoint.settings_directory("CODEX_HOME", ".codex");
+        Self { home, threads: BTreeMap::new(), is_surveyed: false }
+    }
+
+    pub fn cues(&self) -> Vec<Cue> {
+        let mut cues = vec![Cue::Listing(self.home.join(codex::LOCKS_DIRECTORY))];
+        for thread in self.threads.values() {
+            cues.push(match &thread.rollout {
+                Some(rollout) => Cue::Written(rollout.path.clone()),
+                // Every prompt is added to this, the first one too.
+                None => Cue::Entry(self.home.join("history.jsonl")),
+            });
+        }
+        cues
+    }
+
+    /// Looks at which threads the process holds open.
+    pub fn survey(&mut self, pid: i32, viewpoint: &Viewpoint) -> io::Result<()> {
+        let files = process::open_files(pid)?;
+        // A process that is exiting has closed everything, which says nothing of its threads.
+        if files.is_empty() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        self.threads.values_mut().for_each(|thread| thread.is_held_open = false);
+        for path in &files {
+            let Some((id, file)) = codex::thread_of(path) else { continue };
+            let thread = self.threads.entry(id.to_owned()).or_insert_with(Thread::new);
+            thread.is_held_open = true;
+            if file == ThreadFile::Rollout {
+                thread.rollout.get_or_insert_with(|| Transcript::new(viewpoint.reach(path), codex::fold));
+            } else if let Ok(locked) = fs::metadata(viewpoint.reach(path)).and_then(|lock| lock.modified()) {
+                thread.loaded = clock::from_unix_ms(time::unix_ms(locked));
+            }
+        }
+        self.is_surveyed = true;
+        Ok(())
+    }
+
+    /// An editor starts a daemon of its own, which has no such socket.
+    pub fn serves_control_socket(&self, pid: i32) -> bool {
+        let control = self.home.join(codex::CONTROL_SOCKET);
+        let target = fs::read_link(&control).unwrap_or(control);
+        process::listening_sockets(pid).iter().any(|socket| socket.file_name() == target.file_name())
+    }
+
+    pub fn read_rollouts(&mut self) {
+        for thread in self.threads.values_mut() {
+            thread.has_news |= thread.rollout.as_mut().is_some_and(|rollout| rollout.catch_up().unwrap_or(false));
+        }
+    }
+
+    pub fn take_news(&mut self, news: News) {
+        match news {
+            News::Thread(info) if !info.ephemeral => {
+                let thread = self.threads.entry(info.id.clone()).or_insert_with(Thread::new);
+                (thread.info, thread.is_info_current, thread.has_news) = (Some((*info, clock::now())), true, true);
+            }
+            News::Status(id, status) => self.amend(&id, |info, at| (info.status, *at) = (status, clock::now())),
+            News::Name(id, name) => self.amend(&id, |info, _| info.name = name),
+            News::Lost(_) => self.threads.values_mut().for_each(|it| (it.is_info_current, it.has_news) = (false, true)),
+            News::Thread(_) | News::Listed => {}
+        }
+    }
+
+    fn amend(&mut self, id: &str, change: impl FnOnce(&mut ThreadInfo, &mut Moment)) {
+        if let Some(Thread { info: Some((info, at)), has_news, .. }) = self.threads.get_mut(id) {
+            change(info, at);
+            *has_news = true;
+        }
+    }
+
+    /// Removes and returns the threads that are known to have been unloaded.
+    pub fn take_unloaded(&mut self) -> Vec<Thread> {
+        let is_surveyed = self.is_surveyed;
+        let unloaded = self.threads.extract_if(.., |_, thread| match thread.current_info() {
+            Some(info) => info.status.is_unloaded(),
+            None => is_surveyed && !thread.is_held_open,
+        });
+        unloaded.map(|(_, thread)| thread).collect()
+    }
+}
+
+impl Thread {
+    fn new() -> Self {
+        Self { loaded: clock::now(), has_news: true, ..Self::default() }
+    }
+
+    fn current_info(&self) -> Option<&ThreadInfo> {
+        self.info().filter(|_| self.is_info_current)
+    }
+
+    pub fn info(&self) -> Option<&ThreadInfo> {
+        self.info.as_ref().map(|(info, _)| info)
+    }
+
+    pub fn cwd(&self) -> Option<&str> {
+        self.info().map(|info| info.cwd.as_str()).or_else(|| self.rollout.as_ref()?.digest.cwd.as_deref())
+    }
+
+    pub fn parent(&self) -> Option<&str> {
+        self.info()
+            .and_then(|info| info.parent_thread_id.as_deref())
+            .or_else(|| self.rollout.as_ref()?.digest.parent.as_deref())
+    }
+
+    pub fn is_mid_turn(&self) -> bool {
+        let told = self.current_info().and_then(|info| info.status.state()).map(|(state, _)| state);
+        told.or_else(|| Some(self.rollout.as_ref()?.claim(self.loaded)?.state)).is_some_and(State::is_mid_turn)
+    }
+
+    /// All that is known of it.
+    pub fn evidence(&self, id: &str, harness: &Harness) -> Vec<Evidence> {
+        let status = self.info.as_ref().filter(|_| self.is_info_current).and_then(|(info, at)| {
+            info.status.state().map(|(state, reason)| Claim::new(state, reason, info.status.describe(), *at))
+        });
+        let turn = self.rollout.as_ref().and_then(|rollout| rollout.claim(self.loaded));
+        let name = self.info().and_then(|info| info.name.as_deref());
+        let topic = name.or_else(|| self.rollout.as_ref()?.digest.topic());
+        vec![
+            harness.conversation(id),
+            Evidence::Topic(topic.unwrap_or_default().to_owned()),
+            Evidence::Claim(Source::Daemon, status),
+            Evidence::Claim(
+                Source::Transcript,
+                turn.or(Some(Claim::new(State::Ready, "", "no turn has started", self.loaded))),
+            ),
+        ]
+    }
+}

@@ -1,0 +1,14 @@
+//! All the I/O that observes. A probe answers present, absent or unknown, and unknown is never taken for absent.
+
+pub mod claude;
+pub mod codex;
+pub mod codex_daemon;
+pub mod discovery;
+pub mod exit;
+pub mod git;
+pub mod notifier;
+pub mod pi;
+pub mod process;
+mod readiness;
+pub mod tmux;
+pub mod transcript;

@@ -1,0 +1,118 @@
+//! Wakes the observer when a watched file changes. It only hastens what polling would find.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    ffi::OsString,
+    io,
+    mem::MaybeUninit,
+    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    path::{Path, PathBuf},
+};
+
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use tokio::io::unix::AsyncFd;
+
+use crate::evidence::ProcessId;
+
+/// What a process's files should be read again for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cue {
+    /// A write to this file, or to any in this directory.
+    Written(PathBuf),
+    /// An entry of this directory coming or going.
+    Listing(PathBuf),
+    /// This file coming, going or being replaced, whether or not it exists yet.
+    Entry(PathBuf),
+    /// This file being removed.
+    Removed(PathBuf),
+}
+
+struct Listener {
+    process: ProcessId,
+    cue: Cue,
+    /// Of the directory's entries, the only one that counts.
+    name: Option<OsString>,
+}
+
+pub struct Notifier {
+    inotify: Option<AsyncFd<OwnedFd>>,
+    listeners: HashMap<i32, Vec<Listener>>,
+}
+
+impl Notifier {
+    pub fn new() -> Self {
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
+        Self { inotify: inotify.and_then(super::readiness::register), listeners: HashMap::new() }
+    }
+
+    /// Makes `cues` all that `process` listens for. Returns whether each is being watched.
+    pub fn listen(&mut self, process: ProcessId, cues: &[Cue]) -> bool {
+        let Some(inotify) = &self.inotify else { return cues.is_empty() };
+        let mut missing: Vec<&Cue> = cues.iter().collect();
+        self.listeners.retain(|watch, listeners| {
+            listeners.retain(|listener| listener.process != process || cues.contains(&listener.cue));
+            missing.retain(|cue| !listeners.iter().any(|it| it.process == process && it.cue == **cue));
+            if listeners.is_empty() {
+                inotify::remove_watch(inotify.get_ref(), *watch).ok();
+            }
+            !listeners.is_empty()
+        });
+        let mut is_complete = true;
+        for cue in missing {
+            let listing = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVED_TO;
+            let (path, name, flags) = match cue {
+                Cue::Written(path) => (path.as_path(), None, WatchFlags::MODIFY),
+                Cue::Listing(path) => (path.as_path(), None, listing),
+                Cue::Entry(path) => (parent(path), path.file_name(), listing | WatchFlags::CLOSE_WRITE),
+                Cue::Removed(path) => (parent(path), path.file_name(), WatchFlags::DELETE),
+            };
+            match inotify::add_watch(inotify.get_ref(), path, flags | WatchFlags::MASK_ADD) {
+                Ok(watch) => {
+                    let listener = Listener { process, cue: cue.clone(), name: name.map(OsString::from) };
+                    self.listeners.entry(watch).or_default().push(listener);
+                }
+                Err(_) => is_complete = false,
+            }
+        }
+        is_complete
+    }
+
+    /// The processes whose files have changed.
+    pub async fn changed(&mut self) -> BTreeSet<ProcessId> {
+        let mut woken = BTreeSet::new();
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        while woken.is_empty() {
+            let Some(inotify) = &self.inotify else { return std::future::pending().await };
+            let Ok(mut ready) = inotify.readable().await else { return std::future::pending().await };
+            let mut events = inotify::Reader::new(inotify.get_ref(), &mut buffer);
+            while let Ok(Ok(event)) = ready.try_io(|_| events.next().map(|it| Event::of(&it)).map_err(io::Error::from))
+            {
+                let concerned = self.listeners.get(&event.watch).into_iter().flatten();
+                let concerned = concerned.filter(|listener| listener.name.is_none() || listener.name == event.name);
+                woken.extend(concerned.map(|listener| listener.process));
+                if event.is_last {
+                    self.listeners.remove(&event.watch);
+                }
+            }
+        }
+        woken
+    }
+}
+
+struct Event {
+    watch: i32,
+    name: Option<OsString>,
+    /// The watched file has gone, and the watch with it.
+    is_last: bool,
+}
+
+impl Event {
+    fn of(event: &inotify::Event<'_>) -> Self {
+        let name = event.file_name().map(|name| std::ffi::OsStr::from_bytes(name.to_bytes()).to_owned());
+        Self { watch: event.wd(), name, is_last: event.events().contains(ReadFlags::IGNORED) }
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}

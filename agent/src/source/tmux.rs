@@ -1,0 +1,123 @@
+//! Reads panes with one-shot commands. No client stays attached and no option is changed.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use tokio::{process::Command, time::timeout};
+
+use super::process::{self, Viewpoint};
+
+const TIMEOUT: Duration = Duration::from_secs(2);
+/// tmux refuses a command line of much over 300 commands.
+const PANES_PER_CALL: usize = 100;
+const PANE_FORMAT: &str = "#{pane_pid} #{pane_id} #{window_activity} #{pane_title}";
+
+#[derive(Clone, Debug)]
+pub struct Server {
+    /// As the server knows it.
+    pub socket: PathBuf,
+    reachable_socket: PathBuf,
+    program: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct Pane {
+    /// Of the process that tmux started in it, which leads the terminal's session.
+    pub pid: i32,
+    pub id: String,
+    pub title: String,
+    active_at_s: u64,
+    /// `None` when it was not captured.
+    pub screen: Option<String>,
+}
+
+/// Which panes to capture, by their pids.
+pub struct Wanted {
+    pub always: BTreeSet<i32>,
+    pub if_active: BTreeSet<i32>,
+    pub active_since_s: u64,
+}
+
+impl Server {
+    /// Finds a server's socket among its open files, whatever `-L` or `-S` it was given.
+    pub fn of(pid: i32) -> Option<Self> {
+        let socket = process::listening_sockets(pid).pop()?;
+        let socket = Path::new(&process::link(pid, "cwd").unwrap_or_default()).join(socket);
+        let viewpoint = Viewpoint::of(pid);
+        // The server's own program always speaks its protocol, but a container's programs are not ours to run.
+        let program = if viewpoint.shares_mounts { process::path(pid, "exe") } else { "tmux".into() };
+        Some(Self { reachable_socket: viewpoint.reach(&socket), socket, program })
+    }
+
+    pub fn listens_at(&self, path: &Path) -> bool {
+        self.socket == path
+            || fs::canonicalize(path).is_ok_and(|path| fs::canonicalize(&self.socket).is_ok_and(|it| it == path))
+    }
+
+    /// Lists the wanted panes and captures those that are due.
+    pub async fn read(&self, wanted: &Wanted) -> Result<Vec<Pane>, String> {
+        let listing = self.run(&["list-panes", "-a", "-F", PANE_FORMAT]).await?;
+        let mut seen = BTreeSet::new();
+        let mut panes: Vec<Pane> = (listing.lines().filter_map(parse_pane))
+            .filter(|pane| {
+                (wanted.always.contains(&pane.pid) || wanted.if_active.contains(&pane.pid)) && seen.insert(pane.pid)
+            })
+            .collect();
+        let is_due = |pane: &&mut Pane| wanted.always.contains(&pane.pid) || pane.active_at_s >= wanted.active_since_s;
+        for batch in panes.iter_mut().filter(is_due).collect::<Vec<_>>().chunks_mut(PANES_PER_CALL) {
+            let screens = self.capture(&batch.iter().map(|pane| pane.id.as_str()).collect::<Vec<_>>()).await?;
+            batch.iter_mut().zip(screens).for_each(|(pane, screen)| pane.screen = Some(screen));
+        }
+        Ok(panes)
+    }
+
+    /// The screens of `panes`, in order. The list ends early at a pane that has closed.
+    pub async fn capture(&self, panes: &[&str]) -> Result<Vec<String>, String> {
+        // A pane can print anything, but it cannot guess this.
+        let mark = format!("sitrep-{:x}", fastrand::u128(..));
+        let commands =
+            panes.iter().map(|pane| ["capture-pane", "-p", "-t", pane, ";", "display-message", "-p", &mark, ";"]);
+        let output = self.run(&commands.flatten().collect::<Vec<_>>()).await?;
+        let mut screens: Vec<String> = output.split(&format!("{mark}\n")).map(str::to_owned).collect();
+        screens.pop();
+        Ok(screens)
+    }
+
+    async fn run(&self, arguments: &[&str]) -> Result<String, String> {
+        let mut command = Command::new(&self.program);
+        command.arg0("tmux").arg("-u").arg("-S").arg(&self.reachable_socket).args(arguments);
+        command.env_remove("TMUX").env_remove("TMUX_PANE").stdin(Stdio::null()).kill_on_drop(true);
+        let output = timeout(TIMEOUT, command.output()).await.map_err(|_| "it does not answer".to_owned())?;
+        let output = output.map_err(|error| format!("cannot run tmux: {error}"))?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        if output.status.success() || complaint.starts_with("can't find pane") {
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        } else {
+            Err(complaint.lines().next().unwrap_or("tmux failed").to_owned())
+        }
+    }
+}
+
+fn parse_pane(line: &str) -> Option<Pane> {
+    let mut fields = line.splitn(4, ' ');
+    Some(Pane {
+        pid: fields.next()?.parse().ok()?,
+        id: fields
+            .next()
+            .filter(|id| id.strip_prefix('%').is_some_and(|number| number.parse::<u32>().is_ok()))?
+            .to_owned(),
+        active_at_s: fields.next()?.parse().ok()?,
+        title: fields.next()?.to_owned(),
+        screen: None,
+    })
+}
+
+/// How much a server has read. It moves when any pane prints, and not when it is asked about them.
+pub fn bytes_read(pid: i32) -> Option<u64> {
+    fs::read_to_string(process::path(pid, "io")).ok()?.lines().next()?.strip_prefix("rchar: ")?.parse().ok()
+}

@@ -1,0 +1,121 @@
+//! Follows a file of JSON lines, in bounded time and memory.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    clock,
+    evidence::{Claim, Moment},
+    harness::transcript::{Digest, Fold},
+};
+
+/// Of a long backlog, this much of the start gives the first prompt and this much of the end the last turn.
+const END_BYTES: u64 = 512 << 10;
+/// A longer line is a tool's output or an image, and is passed over.
+const LINE_BYTES: u64 = 256 << 10;
+const SMALL_FILE_BYTES: u64 = 64 << 10;
+/// Pi waits up to 8 s between attempts.
+const RETRY_WINDOW: Moment = 12_000;
+
+/// Opening a FIFO would block the agent.
+fn regular_length(path: &Path) -> io::Result<u64> {
+    let metadata = fs::metadata(path)?;
+    if metadata.is_file() { Ok(metadata.len()) } else { Err(io::ErrorKind::InvalidInput.into()) }
+}
+
+pub fn read_small_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(regular_length(path)?.min(SMALL_FILE_BYTES) as usize + 1);
+    File::open(path)?.take(SMALL_FILE_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub struct Transcript {
+    pub path: PathBuf,
+    pub digest: Digest,
+    fold: Fold,
+    /// Just past the last whole line.
+    offset: u64,
+    length: u64,
+}
+
+impl Transcript {
+    pub fn new(path: PathBuf, fold: Fold) -> Self {
+        Self { path, digest: Digest::default(), fold, offset: 0, length: 0 }
+    }
+
+    /// Reads what has been added. Returns whether there was any.
+    pub fn catch_up(&mut self) -> io::Result<bool> {
+        let length = regular_length(&self.path)?;
+        if length == self.length {
+            return Ok(false);
+        } else if length < self.offset {
+            (self.offset, self.digest) = (0, Digest::default());
+        }
+        let mut file = BufReader::new(File::open(&self.path)?);
+        if length - self.offset > 2 * END_BYTES {
+            self.read_lines(&mut file, self.offset + END_BYTES)?;
+            // The turns at the start are long over, and the line that this lands in will not parse.
+            self.digest.last_turn = None;
+            self.offset = self.offset.max(length - END_BYTES);
+        }
+        self.read_lines(&mut file, length)?;
+        self.length = length;
+        Ok(true)
+    }
+
+    fn read_lines(&mut self, file: &mut BufReader<File>, until: u64) -> io::Result<()> {
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut line = Vec::new();
+        while self.offset < until {
+            line.clear();
+            let length = file.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line)? as u64;
+            if line.ends_with(b"\n") {
+                (self.fold)(&mut self.digest, &line);
+            } else if length < LINE_BYTES {
+                // The harness is in the middle of writing it.
+                break;
+            }
+            self.offset += length;
+        }
+        Ok(())
+    }
+
+    /// What the last turn says, unless that was before `opened`: a resumed conversation's old turns say nothing of now.
+    pub fn claim(&self, opened: Moment) -> Option<Claim> {
+        let turn = self.digest.last_turn.as_ref()?;
+        let at = clock::from_unix_ms(turn.unix_ms);
+        let claim = Claim::new(turn.state, turn.reason, &turn.evidence, at);
+        (at >= opened).then(|| Claim { may_retry_until: turn.may_retry.then_some(at + RETRY_WINDOW), ..claim })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use sitrep_proto::v1::State;
+
+    use super::*;
+    use crate::harness::pi;
+
+    #[test]
+    fn reads_both_ends_of_a_huge_file_and_waits_for_half_written_lines() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        writeln!(file, r#"{{"type":"message","message":{{"role":"user","content":"First"}}}}"#).unwrap();
+        writeln!(file, "{}", "x".repeat(5 << 20)).unwrap();
+        writeln!(file, r#"{{"type":"message","message":{{"role":"user","content":"Second"}}}}"#).unwrap();
+        write!(file, r#"{{"type":"message","message":{{"role":"assistant","#).unwrap();
+        let mut transcript = Transcript::new(file.path().to_owned(), pi::fold);
+        assert!(transcript.catch_up().unwrap());
+        assert_eq!(transcript.digest.topic(), Some("First"));
+        assert_eq!(transcript.digest.last_turn.as_ref().unwrap().state, State::Working);
+
+        writeln!(file, r#""stopReason":"stop"}}}}"#).unwrap();
+        assert!(transcript.catch_up().unwrap());
+        assert_eq!(transcript.digest.last_turn.as_ref().unwrap().state, State::Ready);
+        assert!(!transcript.catch_up().unwrap());
+    }
+}

@@ -1,0 +1,322 @@
+//! Updates that the hub has not acknowledged, and the last word on each living session, in one checksummed file.
+//!
+//! A change and the memory of having made it are one frame, so a crash can neither lose nor repeat one without the other.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use prost::Message;
+use sitrep_proto::{
+    files::{self, FileError},
+    limits::RUNS_PER_SPOOL,
+    time,
+    v1::{Gap, ObservedSession, Position, Update, update::Change},
+};
+
+use crate::{evidence::Moment, tracker::Published};
+
+const MAGIC: &[u8] = b"sitrep spool ";
+const FORMAT: u8 = b'1';
+/// Some thousands of updates. Past this the oldest are dropped, and a gap takes their place in history.
+const PENDING_BYTES: usize = 2 << 20;
+/// The file is rewritten when it has grown by this much.
+const SLACK_BYTES: usize = 256 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SpoolError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{} was written by a newer sitrep; upgrade this one", .0.display())]
+    Newer(PathBuf),
+}
+
+/// A time that still means something after a reboot.
+#[derive(Clone, PartialEq, Message)]
+pub struct Stamp {
+    #[prost(string, tag = "1")]
+    pub boot_id: String,
+    #[prost(uint64, tag = "2")]
+    pub moment: Moment,
+    #[prost(uint64, tag = "3")]
+    pub unix_ms: u64,
+}
+
+impl Stamp {
+    pub fn new(boot_id: &str, moment: Moment) -> Self {
+        Self { boot_id: boot_id.to_owned(), moment, unix_ms: time::now_ms() }
+    }
+
+    fn age_ms(&self, now: &Self) -> u64 {
+        if self.boot_id == now.boot_id {
+            now.moment.saturating_sub(self.moment)
+        } else {
+            now.unix_ms.saturating_sub(self.unix_ms).max(now.moment)
+        }
+    }
+}
+
+#[derive(Clone, Message)]
+struct Frame {
+    /// Absent once the hub has it, when the frame is kept only as a session's last word.
+    #[prost(message, optional, tag = "1")]
+    position: Option<Position>,
+    #[prost(message, required, tag = "2")]
+    stamp: Stamp,
+    #[prost(message, optional, tag = "3")]
+    session: Option<ObservedSession>,
+    /// The tracker's memory of the session, as JSON.
+    #[prost(bytes, tag = "4")]
+    memory: Vec<u8>,
+    #[prost(string, optional, tag = "5")]
+    gap: Option<String>,
+    /// The hub has every frame up to this one.
+    #[prost(message, optional, tag = "6")]
+    acknowledged: Option<Position>,
+}
+
+impl Frame {
+    fn framed(&self) -> Vec<u8> {
+        let payload = self.encode_to_vec();
+        [&(payload.len() as u32).to_le_bytes()[..], &crc32fast::hash(&payload).to_le_bytes(), &payload].concat()
+    }
+
+    /// The frame at the start of `bytes`, and the rest.
+    fn unframe(bytes: &[u8]) -> Option<(Self, &[u8])> {
+        let (length, bytes) = bytes.split_first_chunk()?;
+        let (checksum, bytes) = bytes.split_first_chunk()?;
+        let (payload, rest) = bytes.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        let is_intact = !payload.is_empty() && crc32fast::hash(payload) == u32::from_le_bytes(*checksum);
+        Some((Self::decode(payload).ok().filter(|_| is_intact)?, rest))
+    }
+}
+
+/// An update that waits for the hub. It is kept encoded, which is several times smaller.
+struct Pending {
+    position: Position,
+    /// Counts up through all runs, for as long as this spool is open.
+    number: u64,
+    framed: Vec<u8>,
+}
+
+pub struct Spool {
+    path: PathBuf,
+    /// `None` after a failed write, until the file has been rewritten whole.
+    file: Option<File>,
+    /// Why the file is behind, while it is. Updates still reach the hub from memory.
+    pub failure: Option<String>,
+    grown_bytes: usize,
+    is_unsynced: bool,
+    next: Position,
+    next_number: u64,
+    pending: VecDeque<Pending>,
+    pending_bytes: usize,
+    /// By short id.
+    living: BTreeMap<String, Frame>,
+}
+
+impl Spool {
+    /// Opens the spool for a new run. A torn or damaged end is dropped, and recorded as a gap.
+    pub fn open(path: &Path, now: &Stamp) -> Result<Self, SpoolError> {
+        let bytes = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => [MAGIC, &[FORMAT]].concat(),
+            other => other.map_err(FileError::on("read", path))?,
+        };
+        let mut spool = Self {
+            path: path.to_owned(),
+            file: None,
+            failure: None,
+            grown_bytes: 0,
+            is_unsynced: false,
+            next: new_run(),
+            next_number: 0,
+            pending: VecDeque::new(),
+            pending_bytes: 0,
+            living: BTreeMap::new(),
+        };
+        let mut is_whole = false;
+        match bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first) {
+            Some((&FORMAT, mut rest)) => {
+                while let Some((frame, after)) = Frame::unframe(rest) {
+                    spool.apply(frame);
+                    rest = after;
+                }
+                is_whole = rest.is_empty();
+            }
+            Some((format, _)) if format.is_ascii_digit() && *format > FORMAT => {
+                return Err(SpoolError::Newer(path.into()));
+            }
+            _ => {}
+        }
+        if !is_whole {
+            let gap = Some("the agent's spool was damaged, so updates may be missing".to_owned());
+            spool.record(Frame { gap, stamp: now.clone(), ..Frame::default() });
+        }
+        spool.rewrite();
+        Ok(spool)
+    }
+
+    /// The sessions that were alive when they were last published.
+    pub fn living(&self) -> impl Iterator<Item = (Published, &Stamp)> {
+        self.living.values().filter_map(|frame| {
+            Some((
+                Published { observed: frame.session.clone()?, memory: serde_json::from_slice(&frame.memory).ok()? },
+                &frame.stamp,
+            ))
+        })
+    }
+
+    pub fn push(&mut self, published: Published, stamp: Stamp) {
+        let memory = serde_json::to_vec(&published.memory).unwrap_or_default();
+        self.record(Frame { stamp, session: Some(published.observed), memory, ..Frame::default() });
+    }
+
+    pub fn acknowledge(&mut self, position: Position) {
+        let frame = Frame { acknowledged: Some(position), ..Frame::default() };
+        let (framed, before) = (frame.framed(), self.pending.len());
+        self.apply(frame);
+        if self.pending.len() < before {
+            self.append(&framed);
+        }
+    }
+
+    /// Drops what the hub says that it has. If it is ahead of this run, the VM was rolled back, and a new run begins.
+    pub fn reconcile(&mut self, stored: &[Position], now: &Stamp) {
+        if stored.iter().any(|it| it.run == self.next.run && it.sequence >= self.next.sequence) {
+            let (rolled_back, fresh) = (self.next.run, new_run());
+            self.next = fresh;
+            let unsent: Vec<_> =
+                self.pending.iter().filter(|it| it.position.run == rolled_back).map(Pending::frame).collect();
+            self.pending.retain(|it| it.position.run != rolled_back);
+            self.pending_bytes = self.pending.iter().map(|it| it.framed.len()).sum();
+            let gap = Some("the host went back in time, as when a VM is restored from a snapshot".to_owned());
+            self.record(Frame { gap, stamp: now.clone(), ..Frame::default() });
+            unsent.into_iter().for_each(|frame| self.record(frame));
+            self.rewrite();
+        }
+        stored.iter().for_each(|position| self.acknowledge(*position));
+    }
+
+    /// The first pending update whose number is at least `from`, and the number to go on from.
+    pub fn update_from(&self, from: u64, now: &Stamp) -> Option<(Update, u64)> {
+        let pending = self.pending.get(self.pending.partition_point(|pending| pending.number < from))?;
+        let frame = pending.frame();
+        let change = frame.session.map(Change::Session).or(frame.gap.map(|cause| Change::Gap(Gap { cause })));
+        Some((Update { position: Some(pending.position), age_ms: frame.stamp.age_ms(now), change }, pending.number + 1))
+    }
+
+    /// Every living session, as of `now`.
+    pub fn inventory(&self, now: &Stamp) -> Vec<ObservedSession> {
+        let aged = self.living.values().filter_map(|frame| {
+            let (observed, age_ms) = (frame.session.clone()?, frame.stamp.age_ms(now));
+            let (state_age_ms, session_age_ms) = (observed.state_age_ms + age_ms, observed.session_age_ms + age_ms);
+            Some(ObservedSession { state_age_ms, session_age_ms, ..observed })
+        });
+        aged.collect()
+    }
+
+    /// Retries a failed write. Returns the file if it has writes that a power cut would lose.
+    pub fn tend(&mut self) -> Option<File> {
+        if self.file.is_none() {
+            self.rewrite();
+        }
+        self.file.as_ref().filter(|_| std::mem::take(&mut self.is_unsynced))?.try_clone().ok()
+    }
+
+    fn record(&mut self, mut frame: Frame) {
+        frame.position = Some(self.next);
+        self.next.sequence += 1;
+        let framed = frame.framed();
+        self.apply(frame);
+        if self.is_overflowing() { self.shed() } else { self.append(&framed) }
+    }
+
+    fn apply(&mut self, frame: Frame) {
+        if let Some(acknowledged) = frame.acknowledged {
+            let is_covered =
+                |it: &Pending| it.position.run == acknowledged.run && it.position.sequence <= acknowledged.sequence;
+            let count = self.pending.iter().rposition(is_covered).map_or(0, |index| index + 1);
+            self.pending_bytes -= self.pending.drain(..count).map(|pending| pending.framed.len()).sum::<usize>();
+        }
+        if let Some(position) = frame.position {
+            let framed = frame.framed();
+            self.pending_bytes += framed.len();
+            self.pending.push_back(Pending { position, number: self.next_number, framed });
+            self.next_number += 1;
+        }
+        match frame.session.as_ref().and_then(|observed| observed.session.as_ref()) {
+            Some(session) if session.is_dead() => drop(self.living.remove(&session.id)),
+            Some(session) => drop(self.living.insert(session.id.clone(), Frame { position: None, ..frame })),
+            None => {}
+        }
+    }
+
+    fn is_overflowing(&self) -> bool {
+        // Only a run's first update can add a run.
+        self.pending_bytes > PENDING_BYTES || (self.next.sequence == 2 && self.run_count() > RUNS_PER_SPOOL)
+    }
+
+    fn run_count(&self) -> usize {
+        1 + self
+            .pending
+            .iter()
+            .zip(self.pending.iter().skip(1))
+            .filter(|(a, b)| a.position.run != b.position.run)
+            .count()
+    }
+
+    /// Drops the older half of what is pending. The last one dropped gives its place to the gap.
+    fn shed(&mut self) {
+        let mut last = None;
+        while self.pending_bytes > PENDING_BYTES / 2 || self.run_count() > RUNS_PER_SPOOL - 1 {
+            last = self.pending.pop_front();
+            self.pending_bytes -= last.as_ref().map_or(0, |dropped| dropped.framed.len());
+        }
+        if let Some(last) = last {
+            let gap = Some("the agent's spool overflowed, so older updates were dropped".to_owned());
+            let framed =
+                Frame { position: Some(last.position), stamp: last.frame().stamp, gap, ..Frame::default() }.framed();
+            self.pending_bytes += framed.len();
+            self.pending.push_front(Pending { framed, ..last });
+        }
+        self.rewrite();
+    }
+
+    fn append(&mut self, framed: &[u8]) {
+        self.grown_bytes += framed.len();
+        self.is_unsynced = true;
+        let Some(file) = &mut self.file else { return };
+        if let Err(error) = file.write_all(framed) {
+            (self.file, self.failure) = (None, Some(format!("cannot write {}: {error}", self.path.display())));
+        } else if self.grown_bytes > SLACK_BYTES + self.pending_bytes {
+            self.rewrite();
+        }
+    }
+
+    fn rewrite(&mut self) {
+        let mut bytes = [MAGIC, &[FORMAT]].concat();
+        self.pending.iter().for_each(|pending| bytes.extend(&pending.framed));
+        self.living.values().for_each(|frame| bytes.extend(frame.framed()));
+        let reopened = files::write_atomically(&self.path, &bytes)
+            .and_then(|()| File::options().append(true).open(&self.path).map_err(FileError::on("open", &self.path)));
+        self.failure = reopened.as_ref().err().map(|error| sitrep_proto::error_chain(error));
+        (self.file, self.grown_bytes, self.is_unsynced) = (reopened.ok(), 0, false);
+    }
+}
+
+impl Pending {
+    fn frame(&self) -> Frame {
+        Frame::unframe(&self.framed).map(|(frame, _)| frame).unwrap_or_default()
+    }
+}
+
+/// The clock is mixed in because a VM that is restored from a snapshot gets its random numbers back too.
+fn new_run() -> Position {
+    Position { run: fastrand::u64(..) ^ time::now_ms().rotate_left(20), sequence: 1 }
+}
+
+#[cfg(test)]
+mod tests;

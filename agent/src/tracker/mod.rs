@@ -1,0 +1,193 @@
+//! Turns evidence into sessions. Pure: evidence and time go in; changes and the next deadline come out.
+
+mod ending;
+mod fusion;
+pub mod link;
+#[cfg(test)]
+mod tests;
+mod tracked;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use sitrep_proto::{
+    certificate::fingerprint,
+    text,
+    v1::{Liveness, ObservedSession, Session, State},
+};
+pub use tracked::Memory;
+use tracked::Tracked;
+
+use crate::evidence::{Evidence, Moment, Sighting, Source, Subject};
+
+/// Evidence about a dead session stops within seconds, so only the latest need remembering.
+const DEAD_REMEMBERED: usize = 1024;
+const SHORT_ID_BYTES: usize = 4;
+
+#[derive(Clone, Debug, PartialEq)]
+struct Verdict {
+    state: State,
+    liveness: Liveness,
+    reason: String,
+    source: String,
+    evidence: String,
+}
+
+impl Verdict {
+    fn alive(state: State, reason: &str, source: Source, evidence: &str) -> Self {
+        let liveness =
+            if state == State::Failed && source != Source::Report { Liveness::Stalled } else { Liveness::Alive };
+        Self {
+            state,
+            liveness,
+            reason: reason.to_owned(),
+            source: source.word().to_owned(),
+            evidence: evidence.to_owned(),
+        }
+    }
+
+    fn unwatched() -> Self {
+        let verdict =
+            Self::alive(State::Unknown, "unwatched", Source::Process, "it is outside the agent's --tmux-socket");
+        Self { liveness: Liveness::Unknown, ..verdict }
+    }
+
+    fn of(session: &Session) -> Self {
+        Self {
+            state: Some(session.state()).filter(|state| *state != State::Unspecified).unwrap_or(State::Unknown),
+            liveness: session.liveness(),
+            reason: session.reason.clone(),
+            source: session.source.clone(),
+            evidence: session.evidence.clone(),
+        }
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (self.state, self.liveness, &self.reason) == (other.state, other.liveness, &other.reason)
+    }
+}
+
+/// A session that has changed.
+#[derive(Clone, Debug)]
+pub struct Published {
+    pub observed: ObservedSession,
+    pub memory: Memory,
+}
+
+pub struct Tracker {
+    boot_id: String,
+    sessions: BTreeMap<Subject, Tracked>,
+    /// Sessions of an earlier boot. A living process may have the same subject.
+    rebooted: Vec<Tracked>,
+    /// Those that have had evidence since the last poll.
+    touched: BTreeSet<Subject>,
+    dead: VecDeque<Subject>,
+}
+
+impl Tracker {
+    pub fn new(boot_id: String) -> Self {
+        Self {
+            boot_id,
+            sessions: BTreeMap::new(),
+            rebooted: Vec::new(),
+            touched: BTreeSet::new(),
+            dead: VecDeque::new(),
+        }
+    }
+
+    /// Takes back a session that an earlier run of the agent published at `at`, in this boot.
+    pub fn restore(&mut self, published: Published, at: Moment) {
+        let subject = published.memory.subject.clone();
+        self.touched.insert(subject.clone());
+        self.sessions.insert(subject, Tracked::restore(published.observed, published.memory, at));
+    }
+
+    /// Takes back a session of an earlier boot, which is therefore dead.
+    pub fn restore_after_reboot(&mut self, published: Published) {
+        let mut tracked = Tracked::restore(published.observed, published.memory, 0);
+        tracked.die(0, Some(ending::Cause::Reboot));
+        self.rebooted.push(tracked);
+    }
+
+    /// Evidence about a subject that was never found, or has died, changes nothing.
+    pub fn observe(&mut self, now: Moment, subject: &Subject, evidence: Evidence) {
+        if let Evidence::Found(sighting) = &evidence {
+            self.admit(subject, sighting);
+        }
+        if let Some(tracked) = self.sessions.get_mut(subject) {
+            tracked.observe(now, evidence);
+            self.touched.insert(subject.clone());
+        }
+    }
+
+    pub fn poll(&mut self, now: Moment) -> Vec<Published> {
+        let mut changes = Vec::new();
+        let mut publish = |tracked: &mut Tracked| {
+            changes.extend(tracked.poll(now).map(|observed| Published { observed, memory: tracked.memory.clone() }));
+        };
+        self.rebooted.drain(..).for_each(|mut tracked| publish(&mut tracked));
+        let touched = std::mem::take(&mut self.touched);
+        self.sessions.retain(|subject, tracked| {
+            let is_spurious = tracked.was_never_a_session();
+            if !is_spurious && (touched.contains(subject) || tracked.deadline.is_some_and(|deadline| deadline <= now)) {
+                publish(tracked);
+            }
+            let is_over = is_spurious || tracked.session.is_dead();
+            if is_over {
+                self.dead.push_back(subject.clone());
+            }
+            !is_over
+        });
+        self.dead.drain(..self.dead.len().saturating_sub(DEAD_REMEMBERED));
+        changes
+    }
+
+    /// When to poll again if no evidence comes first.
+    pub fn deadline(&self) -> Option<Moment> {
+        self.sessions.values().filter_map(|tracked| tracked.deadline).min()
+    }
+
+    /// A living session, with its last published verdict.
+    pub fn session(&self, subject: &Subject) -> Option<&Session> {
+        self.sessions.get(subject).map(|tracked| &tracked.session)
+    }
+
+    pub fn subjects(&self) -> impl Iterator<Item = &Subject> {
+        self.sessions.keys()
+    }
+
+    fn admit(&mut self, subject: &Subject, sighting: &Sighting) {
+        if self.sessions.contains_key(subject) || self.dead.contains(subject) {
+            // A restored session needs no stand-in, and one that nobody has been told of can simply go.
+            if let Some(stand_in) = sighting.continues.as_ref().filter(|it| *it != subject) {
+                self.sessions.retain(|key, tracked| key != stand_in || tracked.is_published());
+            }
+            return;
+        }
+        let parent = sighting.parent.as_ref().and_then(|parent| self.session(parent)).map(|parent| parent.id.clone());
+        let earlier = sighting.continues.as_ref().filter(|it| self.sessions.get(it).is_some_and(Tracked::is_alive));
+        let tracked = match earlier.and_then(|earlier| self.sessions.remove(earlier)) {
+            Some(mut earlier) => {
+                earlier.memory.subject = subject.clone();
+                earlier
+            }
+            None => {
+                let mut tracked = Tracked::new(self.short_id(subject), subject.clone(), sighting.started);
+                tracked.session.parent = parent.unwrap_or_default();
+                tracked
+            }
+        };
+        self.sessions.insert(subject.clone(), tracked);
+    }
+
+    /// It rests on the process alone, so that an agent which has lost its spool gives the same id again.
+    fn short_id(&self, subject: &Subject) -> String {
+        let Subject { process, thread } = subject;
+        let thread = thread.as_ref().map(|(id, since)| format!("{id}@{since}")).unwrap_or_default();
+        let mut hash =
+            fingerprint(format!("{} {:?} {thread}", self.boot_id, (process.pid, process.start_ticks)).as_bytes());
+        while self.sessions.values().any(|other| other.session.id == text::hex(&hash[..SHORT_ID_BYTES])) {
+            hash = fingerprint(&hash);
+        }
+        text::hex(&hash[..SHORT_ID_BYTES])
+    }
+}

@@ -1,0 +1,270 @@
+//! The stream to the hub: hello, replay, inventory, then updates and heartbeats. It reconnects for as long as it runs.
+
+use std::{cell::RefCell, collections::VecDeque, path::PathBuf, time::Duration};
+
+use sitrep_proto::{
+    backoff::Backoff,
+    credentials::{Credentials, CredentialsError},
+    dial::{self, DialError},
+    enrol, error_chain,
+    refusal::CallError,
+    v1::{
+        Goodbye, Heartbeat, Host, Inventory, ObservedSession, UplinkRequest, UplinkResponse,
+        agent_service_client::AgentServiceClient, update::Change, uplink_request::Message as Said,
+        uplink_response::Message as Answer,
+    },
+};
+use tokio::{
+    sync::{Notify, mpsc, watch},
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::sync::CancellationToken;
+use tonic::{Status, Streaming, transport::Channel};
+
+use crate::{
+    clock,
+    spool::{Spool, Stamp},
+};
+
+/// When it is full, updates wait in the spool.
+const BUFFERED_MESSAGES: usize = 16;
+const SESSIONS_PER_PART: usize = 100;
+/// The hub may first spend some seconds asking an older stream whether it is still there.
+const WELCOME_TIMEOUT: Duration = Duration::from_secs(15);
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
+const MISSED_HEARTBEATS: u32 = 3;
+
+/// How well the observer can see.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sight {
+    pub degraded: Vec<String>,
+    pub sees_processes: bool,
+}
+
+/// What the observer hands to the uplink.
+pub struct Outbox {
+    pub boot_id: String,
+    pub spool: RefCell<Spool>,
+    pub spooled: Notify,
+    /// `None` until the observer's first look at the machine is complete.
+    pub sight: watch::Sender<Option<Sight>>,
+}
+
+impl Outbox {
+    pub fn stamp(&self) -> Stamp {
+        Stamp::new(&self.boot_id, clock::now())
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("this machine's credentials have gone; join again with `sitrep join`")]
+    NotJoined,
+    #[error(transparent)]
+    Credentials(#[from] CredentialsError),
+    #[error(transparent)]
+    Dial(#[from] DialError),
+    #[error(transparent)]
+    Call(#[from] CallError),
+    #[error("the hub has stopped answering")]
+    Silent,
+    #[error("the hub closed the stream")]
+    Closed,
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        Self::Call(status.into())
+    }
+}
+
+pub struct Uplink<'a> {
+    pub outbox: &'a Outbox,
+    /// Read again before each connection, so that a new `join` needs no restart.
+    pub credentials: PathBuf,
+    pub host: Host,
+    pub private: bool,
+}
+
+struct Stream {
+    credentials: Credentials,
+    channel: Channel,
+    requests: mpsc::Sender<UplinkRequest>,
+    answers: Streaming<UplinkResponse>,
+    heartbeat_interval: Duration,
+    /// Goes out before any further update.
+    queue: VecDeque<Said>,
+    /// The number of the next update to send.
+    cursor: u64,
+    owes_inventory: bool,
+}
+
+impl Uplink<'_> {
+    /// Runs until `stopping`, then says goodbye if it can.
+    pub async fn run(&self, stopping: &CancellationToken) {
+        let mut sight = self.outbox.sight.subscribe();
+        stopping.run_until_cancelled(async { sight.wait_for(Option::is_some).await.is_ok() }).await;
+        let mut backoff = Backoff::default();
+        let mut last_complaint = String::new();
+        while let Some(opened) = stopping.run_until_cancelled(self.open(&mut sight)).await {
+            let outcome = match opened {
+                Ok(mut stream) => {
+                    tracing::info!("connected to the hub as {}", stream.credentials.identity.name);
+                    last_complaint.clear();
+                    match stopping.run_until_cancelled(self.converse(&mut stream, &mut sight, &mut backoff)).await {
+                        Some(outcome) => outcome,
+                        None => return drop(timeout(GOODBYE_TIMEOUT, self.say_goodbye(stream)).await),
+                    }
+                }
+                Err(failure) => Err(failure),
+            };
+            if let Err(failure) = outcome {
+                let complaint = error_chain(&failure);
+                if complaint != last_complaint {
+                    tracing::warn!("{complaint} (still trying)");
+                    last_complaint = complaint;
+                }
+                stopping.run_until_cancelled(sleep(backoff.next_delay())).await;
+            }
+        }
+    }
+
+    async fn open(&self, sight: &mut watch::Receiver<Option<Sight>>) -> Result<Stream, Failure> {
+        let credentials = Credentials::load(&self.credentials)?.ok_or(Failure::NotJoined)?;
+        let channel = dial::connect(&credentials).await?;
+        let (requests, outgoing) = mpsc::channel(BUFFERED_MESSAGES);
+        requests.try_send(UplinkRequest { message: Some(self.hello(sight)) }).map_err(|_| Failure::Closed)?;
+        let welcomed = async {
+            let mut answers =
+                AgentServiceClient::new(channel.clone()).uplink(ReceiverStream::new(outgoing)).await?.into_inner();
+            match answers.message().await?.and_then(|answer| answer.message) {
+                Some(Answer::Welcome(welcome)) => Ok((answers, welcome)),
+                _ => Err(Failure::Closed),
+            }
+        };
+        let (answers, welcome) = timeout(WELCOME_TIMEOUT, welcomed).await.map_err(|_| Failure::Silent)??;
+        self.outbox.spool.borrow_mut().reconcile(&welcome.stored, &self.outbox.stamp());
+        let heartbeat_interval = Duration::from_millis(welcome.heartbeat_interval_ms.max(50).into());
+        let queue = VecDeque::new();
+        Ok(Stream {
+            credentials,
+            channel,
+            requests,
+            answers,
+            heartbeat_interval,
+            queue,
+            cursor: 0,
+            owes_inventory: true,
+        })
+    }
+
+    /// Returns `Ok` when the certificate has been renewed, so that the next stream uses the new one.
+    async fn converse(
+        &self,
+        stream: &mut Stream,
+        sight: &mut watch::Receiver<Option<Sight>>,
+        backoff: &mut Backoff,
+    ) -> Result<(), Failure> {
+        let mut heard_at = Instant::now();
+        let mut beat_at = Instant::now() + stream.heartbeat_interval;
+        loop {
+            self.fill_queue(stream);
+            tokio::select! {
+                biased;
+                answer = stream.answers.message() => {
+                    heard_at = Instant::now();
+                    backoff.reset();
+                    match answer?.ok_or(Failure::Closed)?.message {
+                        Some(Answer::Ack(position)) => self.outbox.spool.borrow_mut().acknowledge(position),
+                        Some(Answer::Probe(_)) => stream.queue.push_front(Said::Heartbeat(Heartbeat {})),
+                        _ => {}
+                    }
+                }
+                room = stream.requests.reserve(), if !stream.queue.is_empty() => match room {
+                    Ok(room) => room.send(UplinkRequest { message: stream.queue.pop_front() }),
+                    // The hub has stopped reading, and its answers will say why.
+                    Err(_) => return Err(stream.answers.message().await.err().map_or(Failure::Closed, Failure::from)),
+                },
+                () = self.outbox.spooled.notified() => {}
+                _ = sight.changed() => {
+                    stream.queue.push_back(self.hello(sight));
+                    stream.owes_inventory = true;
+                }
+                () = sleep_until(beat_at) => {
+                    if heard_at.elapsed() >= stream.heartbeat_interval * MISSED_HEARTBEATS {
+                        return Err(Failure::Silent);
+                    }
+                    beat_at = Instant::now() + stream.heartbeat_interval;
+                    stream.queue.push_back(Said::Heartbeat(Heartbeat {}));
+                    match enrol::renew_if_due(&mut stream.credentials, stream.channel.clone()).await {
+                        Ok(true) => return Ok(()),
+                        Ok(false) => {}
+                        Err(error) => tracing::warn!("cannot renew the certificate: {}", error_chain(&error)),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Queues the next update or, when there is none, any inventory that is owed.
+    fn fill_queue(&self, stream: &mut Stream) {
+        if !stream.queue.is_empty() {
+            return;
+        }
+        let (spool, now) = (self.outbox.spool.borrow(), self.outbox.stamp());
+        if let Some((mut update, cursor)) = spool.update_from(stream.cursor, &now) {
+            match &mut update.change {
+                Some(Change::Session(observed)) => self.withhold(observed),
+                _ => stream.owes_inventory = true,
+            }
+            stream.cursor = cursor;
+            stream.queue.push_back(Said::Update(update));
+        } else if std::mem::take(&mut stream.owes_inventory) {
+            let mut sessions = spool.inventory(&now);
+            sessions.iter_mut().for_each(|observed| self.withhold(observed));
+            let parts = sessions
+                .chunks(SESSIONS_PER_PART)
+                .map(|it| Inventory { sessions: it.to_vec(), ..Inventory::default() });
+            let complete = self.outbox.sight.borrow().as_ref().is_some_and(|sight| sight.sees_processes);
+            stream
+                .queue
+                .extend(parts.chain([Inventory { sessions: Vec::new(), last: true, complete }]).map(Said::Inventory));
+        }
+    }
+
+    /// Done here, at the door, so that `--private` also covers what an earlier run spooled.
+    fn withhold(&self, observed: &mut ObservedSession) {
+        if let Some(session) = observed.session.as_mut().filter(|_| self.private) {
+            for words in [&mut session.task, &mut session.summary, &mut session.next_action, &mut session.evidence] {
+                words.clear();
+            }
+            (session.prompt, session.progress) = (None, None);
+        }
+    }
+
+    fn hello(&self, sight: &mut watch::Receiver<Option<Sight>>) -> Said {
+        let degraded = sight.borrow_and_update().clone().unwrap_or_default().degraded;
+        Said::Hello(Host { degraded, ..self.host.clone() })
+    }
+
+    /// Sends what is left and a goodbye, then waits for the hub to close the stream, which it does once that is stored.
+    async fn say_goodbye(&self, mut stream: Stream) -> Result<(), Failure> {
+        loop {
+            self.fill_queue(&mut stream);
+            let message = stream.queue.pop_front();
+            let is_last = message.is_none();
+            let message = message.or(Some(Said::Goodbye(Goodbye {})));
+            stream.requests.send(UplinkRequest { message }).await.map_err(|_| Failure::Closed)?;
+            if is_last {
+                break;
+            }
+        }
+        while let Some(answer) = stream.answers.message().await? {
+            if let Some(Answer::Ack(position)) = answer.message {
+                self.outbox.spool.borrow_mut().acknowledge(position);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! This machine's connection to its hub.
+
+use anyhow::{Context, Result, anyhow};
+use sitrep_proto::{
+    credentials::Credentials,
+    dial::{self, DialError},
+    enrol::{self, within_deadline},
+    time,
+    v1::{
+        Host, ListHostsRequest, ListSessionsRequest, Session, SessionFilter, fleet_service_client::FleetServiceClient,
+        membership_service_client::MembershipServiceClient,
+    },
+};
+use tonic::transport::Channel;
+
+use crate::home::Home;
+
+const NO_HUB: &str = "this machine has no hub yet; start one here with `sitrep up`, or run `sitrep token` on your hub and \
+                      paste the line that it prints";
+
+/// The admin's if the hub is here, and otherwise those from joining.
+pub fn credentials(home: &Home) -> Result<Option<Credentials>> {
+    match Credentials::load(&home.admin())? {
+        Some(admin) => Ok(Some(admin)),
+        None => Ok(Credentials::load(&home.identity())?),
+    }
+}
+
+pub struct Client {
+    channel: Channel,
+    credentials: Credentials,
+}
+
+/// A whole list, and the hub's time when it was read.
+pub struct Listing<T> {
+    pub items: Vec<T>,
+    pub now_ms: u64,
+}
+
+impl Client {
+    pub async fn connect(home: &Home) -> Result<Self> {
+        let credentials = credentials(home)?.context(NO_HUB)?;
+        let channel = dial::connect(&credentials).await.map_err(|error| match error {
+            DialError::Unreachable { .. } if credentials.directory == home.admin() => {
+                anyhow!(error).context("this machine's hub is not running; start it with `sitrep up` or `sitrep hub`")
+            }
+            error => error.into(),
+        })?;
+        let mut client = Self { channel, credentials };
+        client.renew_if_due().await;
+        Ok(client)
+    }
+
+    /// A failure is no reason to fail the command, which will meet the same cause and name it.
+    pub async fn renew_if_due(&mut self) {
+        drop(enrol::renew_if_due(&mut self.credentials, self.channel.clone()).await);
+    }
+
+    pub fn fleet(&self) -> FleetServiceClient<Channel> {
+        FleetServiceClient::new(self.channel.clone())
+    }
+
+    pub fn membership(&self) -> MembershipServiceClient<Channel> {
+        MembershipServiceClient::new(self.channel.clone())
+    }
+
+    pub async fn sessions(&self, filter: SessionFilter) -> Result<Listing<Session>> {
+        let mut request = ListSessionsRequest { filter: Some(filter), ..ListSessionsRequest::default() };
+        let mut items = Vec::new();
+        loop {
+            let page = within_deadline(self.fleet().list_sessions(request.clone())).await?;
+            items.extend(page.sessions);
+            if page.next_page_token.is_empty() {
+                return Ok(Listing { items, now_ms: time::to_ms(page.read_at) });
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    pub async fn hosts(&self) -> Result<Listing<Host>> {
+        let mut request = ListHostsRequest::default();
+        let mut items = Vec::new();
+        loop {
+            let page = within_deadline(self.fleet().list_hosts(request.clone())).await?;
+            items.extend(page.hosts);
+            if page.next_page_token.is_empty() {
+                return Ok(Listing { items, now_ms: time::to_ms(page.read_at) });
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+}

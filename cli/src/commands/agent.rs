@@ -1,0 +1,109 @@
+use std::path::{self, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use sitrep_agent::{Agent, Options, harness::Catalogue};
+use sitrep_proto::{
+    credentials::Credentials,
+    enrol::{self, within_deadline},
+    limits::LABELS_PER_HOST,
+    time,
+    token::JoinToken,
+    v1::{CreateTokenRequest, Role},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{Context, whoami};
+use crate::{
+    client::Client,
+    config::{self, Config, Label},
+    output, signals,
+};
+
+#[derive(clap::Args)]
+#[group(id = "agent")]
+pub struct Args {
+    /// A label for this host
+    #[arg(long = "label", value_name = "KEY=VALUE")]
+    labels: Vec<Label>,
+    /// Watch only what runs under this tmux server, and what reports to the agent
+    #[arg(long = "tmux-socket", value_name = "PATH")]
+    tmux_sockets: Vec<PathBuf>,
+    /// Keep tasks, summaries and evidence on this machine
+    #[arg(long)]
+    private: bool,
+}
+
+impl Args {
+    pub fn apply(self, config: &mut Config) -> Result<()> {
+        config.add_labels(self.labels);
+        ensure!(config.labels.len() <= LABELS_PER_HOST, "a host may have {LABELS_PER_HOST} labels at most");
+        if !self.tmux_sockets.is_empty() {
+            config.tmux_sockets = self.tmux_sockets;
+        }
+        config.tmux_sockets = config.tmux_sockets.iter().map(path::absolute).collect::<Result<_, _>>()?;
+        config.private |= self.private;
+        Ok(())
+    }
+}
+
+pub async fn run(args: Args, mut context: Context) -> Result<()> {
+    args.apply(&mut context.config)?;
+    Agent::ensure_not_running(&context.home.agent())?;
+    output::start_log();
+    serve(&context, signals::stop_signal()?).await
+}
+
+pub async fn serve(context: &Context, stopping: CancellationToken) -> Result<()> {
+    let Context { home, config, .. } = context;
+    let catalogue = Catalogue::built_in()?;
+    if let Some(admin) = Credentials::load(&home.admin())? {
+        join_own_hub(context, admin).await?;
+    }
+    let Credentials { identity, roles, .. } = Credentials::load(&home.identity())?.context(
+        "this machine has not joined a hub; run `sitrep token` on the hub and paste the line that it prints, or run \
+         `sitrep up` to have the hub here",
+    )?;
+    let name = identity.name;
+    ensure!(
+        roles.contains(&Role::Agent),
+        "{name} joined without the agent role; join again with a token from `sitrep token --replace {name} --role agent`"
+    );
+    if let Some(wanted) = config.name.as_ref().filter(|wanted| wanted.as_str() != name) {
+        output::say(&format!("This machine joined as {name}. To be {wanted}, join again with `sitrep join --force`."));
+    }
+    let agent = Agent::open(Options {
+        directory: home.agent(),
+        credentials: home.identity(),
+        host: whoami::this_host(context, &catalogue)?,
+        catalogue,
+        tmux_sockets: config.tmux_sockets.clone(),
+        private: config.private,
+    })?;
+    output::say(&format!("Watching the sessions on {name}."));
+    agent.run(stopping).await;
+    Ok(())
+}
+
+/// On the hub's own machine the agent needs no token from anyone: the admin makes one and it is spent at once.
+async fn join_own_hub(Context { home, config, .. }: &Context, admin: Credentials) -> Result<()> {
+    let joined = Credentials::load(&home.identity()).ok().flatten();
+    if let Some(mut joined) = joined.filter(|joined| joined.identity.expires_at_ms > time::now_ms()) {
+        if joined.authorities == admin.authorities && joined.addresses != admin.addresses {
+            joined.store_addresses(admin.addresses)?;
+        }
+        return Ok(());
+    }
+    let client = Client::connect(home).await?;
+    let name = config.default_name();
+    // If the name is in the config and on the hub, it was this machine's until its certificate expired or was lost.
+    let was_ours = config.name.is_some() && client.hosts().await?.items.iter().any(|host| host.name == name.as_str());
+    let replace = if was_ours { name.to_string() } else { String::new() };
+    let request = CreateTokenRequest { replace, ..CreateTokenRequest::default() };
+    let token: JoinToken = within_deadline(client.membership().create_token(request)).await?.token.parse()?;
+    let joining = enrol::join(&JoinToken { addresses: admin.addresses, ..token }, &name, &home.identity()).await;
+    joining.with_context(|| {
+        format!("cannot join this machine's own hub; `name` in {} names it", home.config_file.display())
+    })?;
+    drop(config::store_name(&home.config_file, name.as_str()));
+    Ok(())
+}

@@ -1,0 +1,101 @@
+use std::collections::HashMap;
+
+use anyhow::Result;
+use sitrep_proto::{
+    enrol::within_deadline,
+    json, time,
+    v1::{Event, ListEventsRequest, State},
+};
+
+use super::Context;
+use crate::{
+    client::Client,
+    config::Span,
+    output::{
+        self,
+        style::{self, DIM, Text},
+        table::{self, Column},
+    },
+};
+
+const COLUMNS: [Column; 5] = [
+    Column::whole("TIME"),
+    Column::whole("WHO"),
+    Column::whole("EVENT"),
+    Column::whole("STATE"),
+    Column::cuttable("DETAIL", 12),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this session's
+    session: Option<String>,
+    /// Only this host's
+    #[arg(long)]
+    host: Option<String>,
+    /// Only those of the last while, such as 2h
+    #[arg(long, value_name = "DURATION")]
+    since: Option<Span>,
+    /// Only the newest N; 0 for all [default: 200, or all with --json or --since]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+pub async fn run(args: Args, context: Context) -> Result<()> {
+    let client = Client::connect(&context.home).await?;
+    let hosts = client.hosts().await?;
+    let limit = match args.limit {
+        None if !context.json && args.since.is_none() => 200,
+        None | Some(0) => usize::MAX,
+        Some(limit) => limit,
+    };
+    let mut request = ListEventsRequest {
+        session: args.session.unwrap_or_default(),
+        host: args.host.unwrap_or_default(),
+        since: args.since.map(|Span(span)| time::timestamp(hosts.now_ms.saturating_sub(time::millis(span)))),
+        ..ListEventsRequest::default()
+    };
+    let mut events = Vec::new();
+    while events.len() <= limit {
+        let page = within_deadline(client.fleet().list_events(request.clone())).await?;
+        events.extend(page.events);
+        if page.next_page_token.is_empty() {
+            break;
+        }
+        request.page_token = page.next_page_token;
+    }
+    if events.len() > limit {
+        events.truncate(limit);
+        output::say(&format!("Showing the newest {limit}; `--limit 0` shows all."));
+    }
+    events.reverse();
+    if context.json {
+        output::print_json(&events.iter().map(json::event).collect())?;
+    } else if events.is_empty() {
+        output::say("No events.");
+    } else {
+        let colors: HashMap<_, _> = hosts.items.iter().map(|host| (host.name.as_str(), host.color.as_str())).collect();
+        let rows = events.iter().map(|event| row(event, colors.get(event.host.as_str()).unwrap_or(&"")));
+        output::print(table::render(&COLUMNS, rows.collect(), output::width()))?;
+    }
+    Ok(())
+}
+
+fn row(event: &Event, color: &str) -> [Text; 5] {
+    let short_id = event.session.strip_prefix(&event.host).unwrap_or_default();
+    let words = match event.kind.as_str() {
+        "task" => &event.task,
+        "started" if !event.task.is_empty() => &event.task,
+        "report" => &event.summary,
+        _ => &event.detail,
+    };
+    let actor = if event.actor.is_empty() { String::new() } else { format!("by {}", event.actor) };
+    let state = Some(event.state()).filter(|state| *state != State::Unspecified);
+    [
+        Text::styled(&output::clock(time::to_ms(event.time), "%m-%d %T"), DIM),
+        Text::styled(&event.host, style::host(&event.host, color)).then(Text::styled(short_id, DIM)),
+        Text::plain(&event.kind),
+        state.map(|state| output::sessions::state(state, event.liveness())).unwrap_or_default(),
+        Text::joined([Text::plain(&event.reason), Text::plain(words), Text::styled(&actor, DIM)], " · "),
+    ]
+}

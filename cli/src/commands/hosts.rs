@@ -1,0 +1,18 @@
+use anyhow::Result;
+use sitrep_proto::json;
+
+use super::Context;
+use crate::{client::Client, output};
+
+pub async fn run(context: Context) -> Result<()> {
+    let hosts = Client::connect(&context.home).await?.hosts().await?;
+    if context.json {
+        output::print_json(&hosts.items.iter().map(json::host).collect())?;
+    } else if hosts.items.is_empty() {
+        output::say("No hosts yet. Add one with `sitrep token`, or watch this machine with `sitrep agent`.");
+    } else {
+        output::print(output::hosts::table(&hosts.items, hosts.now_ms, output::width()))?;
+        hosts.items.iter().filter_map(|host| output::hosts::warning(host, hosts.now_ms)).for_each(output::note);
+    }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+use std::io::{self, Read};
+
+use anyhow::{Context as _, Result, bail};
+use sitrep_proto::{
+    credentials::Credentials,
+    enrol,
+    names::{Address, Name},
+    token::JoinToken,
+    v1::Role,
+};
+
+use super::Context;
+use crate::{config, output};
+
+const TOKEN_BYTES: u64 = 16 << 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// From `sitrep token` on the hub, or - to read it from stdin
+    token: String,
+    /// What to call this machine [default: `name` in the config, or the hostname]
+    #[arg(long)]
+    name: Option<Name>,
+    /// Reach the hub here instead of at the token's addresses, as through a tunnel
+    #[arg(long, value_name = "HOST:PORT")]
+    hub: Vec<Address>,
+    /// Give up this machine's present identity, if it has one
+    #[arg(long)]
+    force: bool,
+}
+
+pub async fn run(args: Args, Context { home, config, .. }: Context) -> Result<()> {
+    let mut text = args.token;
+    if text == "-" {
+        text.clear();
+        io::stdin().take(TOKEN_BYTES).read_to_string(&mut text).context("cannot read the token from stdin")?;
+    }
+    let mut token: JoinToken = text.parse()?;
+    if !args.hub.is_empty() {
+        token.addresses = args.hub;
+    }
+    let name = args.name.or(token.replaces.clone()).unwrap_or_else(|| config.default_name());
+    if let Ok(Some(Credentials { identity, .. })) = Credentials::load(&home.identity())
+        && !args.force
+        && token.replaces.as_ref().is_none_or(|replaced| replaced.as_str() != identity.name)
+    {
+        bail!("this machine has already joined as {}; add --force to give that up and join afresh", identity.name);
+    }
+    let joined = enrol::join(&token, &name, &home.identity()).await?;
+    // The certificate is what names the machine, so a config file that is read-only does no harm.
+    if let Err(error) = config::store_name(&home.config_file, name.as_str()) {
+        output::say(&format!("The name was not saved in the config ({error:#})."));
+    }
+    let addresses: Vec<_> = joined.addresses.iter().map(Address::to_string).collect();
+    output::say(&format!("Joined the hub at {} as {name}.", addresses.join(", ")));
+    if joined.roles.contains(&Role::Agent) {
+        output::say("`sitrep agent` reports this machine's sessions; `sitrep service install agent` keeps it running.");
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+use anyhow::Result;
+use sitrep_proto::{
+    json,
+    v1::{Host, SessionFilter},
+};
+
+use super::{Context, filters::Filters};
+use crate::{
+    client::Client,
+    output::{self, style::Text},
+};
+
+const WARNINGS_SHOWN: usize = 5;
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub async fn run(args: Args, context: Context) -> Result<()> {
+    let filter = SessionFilter::from(args.filters);
+    let client = Client::connect(&context.home).await?;
+    let mut sessions = client.sessions(filter.clone()).await?;
+    output::sessions::sort(&mut sessions.items);
+    if context.json {
+        return Ok(output::print_json(&sessions.items.iter().map(json::session).collect())?);
+    }
+    let mut hosts = client.hosts().await?;
+    hosts.items.retain(|host| filter.hosts.is_empty() || filter.hosts.contains(&host.name));
+    if sessions.items.is_empty() {
+        output::say(&what_next(&filter, &hosts.items));
+    } else {
+        output::print(output::sessions::table(&sessions.items, sessions.now_ms, output::width()))?;
+    }
+    let warnings: Vec<Text> =
+        hosts.items.iter().filter_map(|host| output::hosts::warning(host, hosts.now_ms)).collect();
+    let unshown = warnings.len().saturating_sub(WARNINGS_SHOWN);
+    warnings.into_iter().take(WARNINGS_SHOWN).for_each(output::note);
+    if unshown > 0 {
+        output::say(&format!("and {unshown} more; see `sitrep hosts`"));
+    }
+    Ok(())
+}
+
+fn what_next(filter: &SessionFilter, hosts: &[Host]) -> String {
+    let online = hosts.iter().filter(|host| host.status().is_reachable()).count();
+    let narrowing = SessionFilter { all: false, attention: false, ..filter.clone() };
+    if narrowing != SessionFilter::default() {
+        "No session matches. `sitrep ls --all` lists every one.".to_owned()
+    } else if hosts.is_empty() {
+        "No hosts yet.\n  Watch this machine:  sitrep agent\n  Add a VM:            sitrep token".to_owned()
+    } else if online == 0 {
+        "No host is online. Run `sitrep agent` on each; `sitrep hosts` lists them.".to_owned()
+    } else if filter.attention {
+        "Nothing needs you.".to_owned()
+    } else {
+        format!(
+            "No sessions on {} online. Start Claude Code, Codex or Pi as you always do, and it shows up here.\n  \
+             Watch any other program:  sitrep run -- COMMAND\n  Add a VM:                 sitrep token",
+            output::count(online, "host")
+        )
+    }
+}

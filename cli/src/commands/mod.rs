@@ -1,0 +1,155 @@
+//! The command line, and one module for each command.
+
+#[cfg(target_os = "linux")]
+mod agent;
+mod annotate;
+mod filters;
+mod history;
+mod hosts;
+mod hub;
+mod join;
+mod ls;
+mod members;
+#[cfg(target_os = "linux")]
+mod report;
+#[cfg(target_os = "linux")]
+mod run;
+#[cfg(target_os = "linux")]
+mod service;
+mod show;
+mod token;
+#[cfg(target_os = "linux")]
+mod up;
+mod watch;
+mod whoami;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tokio::runtime;
+
+use crate::{config::Config, home::Home};
+
+/// See every AI coding session on every VM: which needs you, and which has died.
+///
+/// With no command, lists the sessions. Start with `sitrep up`.
+#[derive(Parser)]
+#[command(name = "sitrep", version)]
+pub struct Cli {
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List sessions, those that need you first
+    Ls(ls::Args),
+    /// Show all that is known of one session
+    Show(show::Args),
+    /// Follow changes as they happen
+    Watch(watch::Args),
+    /// List past events, oldest first
+    History(history::Args),
+    /// List hosts
+    Hosts,
+    /// Take a session off the top of the list until it next needs you
+    Ack(annotate::AckArgs),
+    /// Give a session an alias
+    Name(annotate::NameArgs),
+    /// Say which machine this is, and which hub it has
+    Whoami,
+    /// Run any program as a session
+    #[cfg(target_os = "linux")]
+    Run(run::Args),
+    /// From inside a session, say how it is going
+    #[cfg(target_os = "linux")]
+    Report(report::Args),
+    /// Run a hub and this machine's agent in one process, with no set-up
+    #[cfg(target_os = "linux")]
+    Up(up::Args),
+    /// Run a hub
+    Hub(hub::Args),
+    /// Watch this machine's sessions and report them to its hub
+    #[cfg(target_os = "linux")]
+    Agent(agent::Args),
+    /// Make a token with which another machine can join
+    Token(token::Args),
+    /// Join a hub with a token
+    Join(join::Args),
+    /// Shut a machine out of the hub
+    Revoke(members::Args),
+    /// Remove a machine and its sessions from the hub, and free its name
+    Forget(members::Args),
+    /// Keep the agent or hub running across logouts and reboots
+    #[cfg(target_os = "linux")]
+    Service(service::Args),
+}
+
+/// What every command starts from.
+pub struct Context {
+    pub home: Home,
+    pub config: Config,
+    pub json: bool,
+}
+
+impl Cli {
+    pub fn run(self) -> Result<ExitCode> {
+        let command = self.command.unwrap_or_else(|| Command::Ls(ls::Args::default()));
+        let home = Home::locate()?;
+        let context = Context { config: Config::load(&home.config_file)?, home, json: self.json };
+        let mut builder = if command.serves_a_fleet() {
+            runtime::Builder::new_multi_thread()
+        } else {
+            runtime::Builder::new_current_thread()
+        };
+        let runtime = builder.enable_all().build()?;
+        let outcome = runtime.block_on(command.run(context));
+        // A name lookup that hangs must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+impl Command {
+    fn serves_a_fleet(&self) -> bool {
+        match self {
+            Self::Hub(_) => true,
+            #[cfg(target_os = "linux")]
+            Self::Up(_) => true,
+            _ => false,
+        }
+    }
+
+    async fn run(self, context: Context) -> Result<ExitCode> {
+        match self {
+            Self::Ls(args) => ls::run(args, context).await,
+            Self::Show(args) => show::run(args, context).await,
+            Self::Watch(args) => watch::run(args, context).await,
+            Self::History(args) => history::run(args, context).await,
+            Self::Hosts => hosts::run(context).await,
+            Self::Ack(args) => annotate::acknowledge(args, context).await,
+            Self::Name(args) => annotate::name(args, context).await,
+            Self::Whoami => whoami::run(&context),
+            #[cfg(target_os = "linux")]
+            Self::Run(args) => return run::run(args, context).await,
+            #[cfg(target_os = "linux")]
+            Self::Report(args) => report::run(args, context).await,
+            #[cfg(target_os = "linux")]
+            Self::Up(args) => Box::pin(up::run(args, context)).await,
+            Self::Hub(args) => Box::pin(hub::run(args, context)).await,
+            #[cfg(target_os = "linux")]
+            Self::Agent(args) => Box::pin(agent::run(args, context)).await,
+            Self::Token(args) => token::run(args, context).await,
+            Self::Join(args) => join::run(args, context).await,
+            Self::Revoke(args) => members::revoke(args, context).await,
+            Self::Forget(args) => members::forget(args, context).await,
+            #[cfg(target_os = "linux")]
+            Self::Service(args) => service::run(args, &context),
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
+}

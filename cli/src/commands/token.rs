@@ -1,0 +1,58 @@
+use anyhow::Result;
+use serde_json::json;
+use sitrep_proto::{
+    enrol::within_deadline,
+    names::Name,
+    time,
+    v1::{CreateTokenRequest, Role},
+};
+
+use super::Context;
+use crate::{
+    client::Client,
+    config::Span,
+    output::{self, style::Text},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What its holder may do: agent, viewer, supervisor, operator or admin [default: agent]
+    #[arg(long = "role", value_name = "ROLE", value_delimiter = ',')]
+    roles: Vec<Role>,
+    /// How long it can be used for
+    #[arg(long, default_value = "1h", value_name = "DURATION")]
+    ttl: Span,
+    /// How many machines may join with it
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    uses: u32,
+    /// Let a rebuilt machine take over this name, and its history
+    #[arg(long, value_name = "NAME")]
+    replace: Option<Name>,
+}
+
+pub async fn run(args: Args, context: Context) -> Result<()> {
+    let request = CreateTokenRequest {
+        roles: args.roles.into_iter().map(i32::from).collect(),
+        ttl_ms: time::millis(args.ttl.0),
+        uses: args.uses,
+        replace: args.replace.map(|name| name.to_string()).unwrap_or_default(),
+    };
+    let reply = within_deadline(Client::connect(&context.home).await?.membership().create_token(request)).await?;
+    let roles: Vec<Role> = reply.roles().collect();
+    if context.json {
+        let expires_at = time::rfc3339(time::to_ms(reply.expires_at));
+        return Ok(output::print_json(
+            &json!({ "token": reply.token, "roles": roles, "uses": args.uses, "expires_at": expires_at }),
+        )?);
+    }
+    output::print([Text::plain(&reply.token)])?;
+    let (machine, then) =
+        if roles.contains(&Role::Agent) { ("VM", "sitrep agent") } else { ("other machine", "sitrep ls") };
+    output::say(&format!(
+        "\nPaste this on the {machine} within {} ({}):\n\n  sitrep join {} && {then}\n\n",
+        humantime::format_duration(args.ttl.0),
+        output::count(args.uses as usize, "use"),
+        reply.token,
+    ));
+    Ok(())
+}

@@ -1,0 +1,40 @@
+use anyhow::Result;
+use sitrep_agent::Agent;
+use tokio_util::sync::CancellationToken;
+
+use super::{Context, agent, hub};
+use crate::{output, signals};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    hub: hub::Args,
+    #[command(flatten)]
+    agent: agent::Args,
+}
+
+pub async fn run(args: Args, mut context: Context) -> Result<()> {
+    args.agent.apply(&mut context.config)?;
+    sitrep_hub::ensure_not_running(&context.home.hub())?;
+    Agent::ensure_not_running(&context.home.agent())?;
+    output::start_log();
+    let stopping = signals::stop_signal()?;
+    let hub = hub::open(args.hub, &context).await?;
+    let program = std::env::args().next().unwrap_or_else(|| "sitrep".to_owned());
+    output::say(&format!("In another terminal:\n  {program} ls      the sessions\n  {program} token   add a VM"));
+
+    // The hub outlasts the agent, so that it hears the goodbye. If either fails, both stop.
+    let agent_stopped = CancellationToken::new();
+    let (served, watched) = tokio::join!(
+        async {
+            let _stop_agent = stopping.clone().drop_guard();
+            hub.serve(agent_stopped.cancelled()).await
+        },
+        async {
+            let _stop_hub = agent_stopped.clone().drop_guard();
+            agent::serve(&context, stopping.clone()).await
+        },
+    );
+    served?;
+    watched
+}

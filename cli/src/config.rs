@@ -1,0 +1,255 @@
+//! `config.toml`, with `SITREP_*` variables laid over it. Commands lay their flags over that.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    fmt::Display,
+    net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
+    path::{Path, PathBuf},
+    str::FromStr,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Deserializer, de};
+use sitrep_proto::{
+    DEFAULT_PORT, files,
+    names::{self, Address, Color, Name},
+};
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    format: u32,
+    pub name: Option<Name>,
+    pub color: Option<Color>,
+    pub ssh: Option<String>,
+    #[serde(alias = "label", deserialize_with = "labels")]
+    pub labels: BTreeMap<String, String>,
+    #[serde(alias = "tmux_socket", alias = "tmux-socket", deserialize_with = "one_or_many")]
+    pub tmux_sockets: Vec<PathBuf>,
+    pub private: bool,
+    #[serde(deserialize_with = "parsed")]
+    pub listen: Option<Listen>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub advertise: Vec<Address>,
+    #[serde(deserialize_with = "parsed")]
+    pub lost_after: Option<Span>,
+    #[serde(deserialize_with = "parsed")]
+    pub certificate_lifetime: Option<Span>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut config = Self::parse(&files::read_text_if_present(path)?.unwrap_or_default())
+            .map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        let directory = path.parent().unwrap_or(path);
+        for socket in &mut config.tmux_sockets {
+            let in_home = socket.strip_prefix("~").ok().zip(env::home_dir()).map(|(rest, home)| home.join(rest));
+            *socket = in_home.unwrap_or_else(|| directory.join(&socket));
+        }
+        config.apply_variables()?;
+        Ok(config)
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        // The format is read first, since a newer file may well have keys that this version does not know.
+        let table: toml::Table = toml::from_str(text).map_err(|error| anyhow!(locate(text, &error)))?;
+        let format = table.get("format").and_then(toml::Value::as_integer).unwrap_or(0);
+        ensure!(format <= FORMAT.into(), "it has format {format}, and this sitrep reads up to {FORMAT}; upgrade it");
+        toml::from_str(text).map_err(|error| anyhow!(locate(text, &error)))
+    }
+
+    fn apply_variables(&mut self) -> Result<()> {
+        fn each<T: FromStr<Err: Display>>(list: &str) -> Result<Vec<T>, String> {
+            list.split(',').map(|item| one(item.trim())).collect()
+        }
+        fn one<T: FromStr<Err: Display>>(value: &str) -> Result<T, String> {
+            value.parse().map_err(|error: T::Err| error.to_string())
+        }
+        for (name, value) in env::vars_os().filter(|(_, value)| !value.is_empty()) {
+            let Some(key) = name.to_str().and_then(|name| name.strip_prefix("SITREP_")) else { continue };
+            let value = &*value.to_string_lossy();
+            let applied = match key {
+                "NAME" => one(value).map(|name| self.name = Some(name)),
+                "COLOR" => one(value).map(|color| self.color = Some(color)),
+                "SSH" => one(value).map(|ssh| self.ssh = Some(ssh)),
+                "LABEL" | "LABELS" => each(value).map(|labels| self.add_labels(labels)),
+                "TMUX_SOCKET" | "TMUX_SOCKETS" => each(value).map(|sockets| self.tmux_sockets = sockets),
+                "PRIVATE" => switch(value).map(|private| self.private = private),
+                "LISTEN" => one(value).map(|listen| self.listen = Some(listen)),
+                "ADVERTISE" => each(value).map(|addresses| self.advertise = addresses),
+                "LOST_AFTER" => one(value).map(|span| self.lost_after = Some(span)),
+                "CERTIFICATE_LIFETIME" => one(value).map(|span| self.certificate_lifetime = Some(span)),
+                _ => Ok(()),
+            };
+            applied.map_err(|cause| anyhow!("SITREP_{key}: {cause}"))?;
+        }
+        Ok(())
+    }
+
+    pub fn add_labels(&mut self, labels: Vec<Label>) {
+        self.labels.extend(labels.into_iter().map(|Label(key, value)| (key, value)));
+    }
+
+    /// The name that this machine goes by until a hub has given it a certificate.
+    pub fn default_name(&self) -> Name {
+        self.name.clone().unwrap_or_else(|| Name::from_hostname(&sitrep_agent::identity::hostname()))
+    }
+}
+
+/// Sets `name` in the file and leaves the rest of it as it is.
+pub fn store_name(path: &Path, name: &str) -> Result<()> {
+    let existing = files::read_text_if_present(path)?;
+    let mut document: toml_edit::DocumentMut = existing.unwrap_or_else(|| format!("format = {FORMAT}\n")).parse()?;
+    if document.get("name").and_then(toml_edit::Item::as_str) != Some(name) {
+        let mut value = toml_edit::Value::from(name);
+        if let Some(old) = document.get("name").and_then(toml_edit::Item::as_value) {
+            *value.decor_mut() = old.decor().clone();
+        }
+        document["name"] = value.into();
+        files::create_private_dir(path.parent().context("the config file has no directory")?)?;
+        files::write_atomically(path, document.to_string().as_bytes())?;
+    }
+    Ok(())
+}
+
+/// A TOML error on one line, with its line and column.
+pub fn locate(text: &str, error: &toml::de::Error) -> String {
+    let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+    let (line, column) =
+        (before.split('\n').count(), before.rsplit('\n').next().unwrap_or_default().chars().count() + 1);
+    format!("line {line}, column {column}: {}", error.message())
+}
+
+fn switch(value: &str) -> Result<bool, String> {
+    match value.to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err(format!("{value:?} is neither true nor false")),
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Label(pub String, pub String);
+
+impl FromStr for Label {
+    type Err = names::Invalid;
+
+    fn from_str(label: &str) -> Result<Self, Self::Err> {
+        names::parse_label(label).map(|(key, value)| Self(key, value))
+    }
+}
+
+/// A length of time of a second or more, such as `90s` or `2h`.
+#[derive(Clone, Copy, Debug)]
+pub struct Span(pub Duration);
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(span: &str) -> Result<Self, String> {
+        const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+        let duration = humantime::parse_duration(span).ok().filter(|it| (Duration::from_secs(1)..CENTURY).contains(it));
+        duration
+            .map(Self)
+            .ok_or_else(|| format!("{span:?} is not a duration of a second or more, such as 90s, 15m or 2h"))
+    }
+}
+
+/// Where the hub listens: `ADDRESS:PORT`, or either alone.
+#[derive(Clone, Copy, Debug)]
+pub struct Listen(pub SocketAddr);
+
+impl Default for Listen {
+    fn default() -> Self {
+        Self((Ipv4Addr::UNSPECIFIED, DEFAULT_PORT).into())
+    }
+}
+
+impl FromStr for Listen {
+    type Err = String;
+
+    fn from_str(listen: &str) -> Result<Self, String> {
+        let port_alone =
+            listen.strip_prefix(':').unwrap_or(listen).parse().map(|port| (Ipv4Addr::UNSPECIFIED, port).into());
+        let address = (port_alone.ok())
+            .or_else(|| listen.parse::<IpAddr>().ok().map(|ip| (ip, DEFAULT_PORT).into()))
+            .or_else(|| listen.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6));
+        address.map(Self).ok_or_else(|| format!("{listen:?} is not an address to listen on, such as 0.0.0.0:7117"))
+    }
+}
+
+/// A TOML scalar as the text that a flag would be given.
+fn scalar<E: de::Error>(value: toml::Value) -> Result<String, E> {
+    match value {
+        toml::Value::String(text) => Ok(text),
+        toml::Value::Integer(_) | toml::Value::Boolean(_) => Ok(value.to_string()),
+        other => Err(E::custom(format!("expected text in quotes, found a {}", other.type_str()))),
+    }
+}
+
+fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    scalar::<D::Error>(toml::Value::deserialize(deserializer)?)?.parse().map(Some).map_err(de::Error::custom)
+}
+
+fn list<T: FromStr<Err: Display>, E: de::Error>(value: toml::Value) -> Result<Vec<T>, E> {
+    let items = if let toml::Value::Array(items) = value { items } else { vec![value] };
+    items.into_iter().map(|item| scalar::<E>(item)?.parse().map_err(E::custom)).collect()
+}
+
+fn one_or_many<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    list(toml::Value::deserialize(deserializer)?)
+}
+
+/// A table, or `KEY=VALUE` strings as the flag takes them.
+fn labels<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let table = match toml::Value::deserialize(deserializer)? {
+        toml::Value::Table(table) => table,
+        other => return Ok(list::<_, D::Error>(other)?.into_iter().map(|Label(key, value)| (key, value)).collect()),
+    };
+    let checked = table.into_iter().map(|(key, value)| {
+        let value = scalar::<D::Error>(value)?;
+        names::check_label(&key, &value).map_err(de::Error::custom)?;
+        Ok((key, value))
+    });
+    checked.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_may_be_written_as_flags_take_them() {
+        let config = Config::parse("\u{feff}listen = 9000\r\nadvertise = 'hub'\r\nlabel = ['a=b']\r\n").unwrap();
+        assert_eq!(config.listen.unwrap().0.to_string(), "0.0.0.0:9000");
+        assert_eq!(config.advertise[0].to_string(), "hub:7117");
+        assert_eq!(config.labels["a"], "b");
+        assert_eq!(Config::parse("[labels]\ngpus = 2").unwrap().labels["gpus"], "2");
+    }
+
+    #[test]
+    fn mistakes_are_placed_and_named() {
+        for (text, expected) in [
+            ("name = 'a'\nprivat = true", "line 2, column 1: unknown field `privat`"),
+            ("name = 'two words'", "line 1, column 8: \"two words\" is not a valid name"),
+            ("name = ", "line 1, column 8"),
+            ("format = 2\nnew_key = 1", "it has format 2"),
+        ] {
+            let message = Config::parse(text).unwrap_err().to_string();
+            assert!(message.starts_with(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn storing_the_name_keeps_the_rest() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("config.toml");
+        std::fs::write(&path, "# mine\nname = 'old' # why\n\n[labels]\na = 'b'\n").unwrap();
+        store_name(&path, "new").unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "# mine\nname = \"new\" # why\n\n[labels]\na = 'b'\n");
+    }
+}

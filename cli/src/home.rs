@@ -1,0 +1,59 @@
+//! Where sitrep's files are.
+
+use std::{
+    env,
+    path::{self, PathBuf},
+};
+
+use anyhow::{Context, Result};
+
+pub const VARIABLE: &str = "SITREP_HOME";
+
+pub struct Home {
+    pub config_file: PathBuf,
+    pub state: PathBuf,
+}
+
+/// An XDG base directory: the variable if it holds an absolute path, or else its default under the home directory.
+pub fn xdg_directory(variable: &str, default: &str) -> Result<PathBuf> {
+    let chosen = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    chosen
+        .or_else(|| Some(env::home_dir()?.join(default)))
+        .context("cannot tell the home directory; set HOME or SITREP_HOME")
+}
+
+impl Home {
+    pub fn locate() -> Result<Self> {
+        if let Some(home) = Self::chosen()? {
+            return Ok(Self { config_file: home.join("config.toml"), state: home });
+        }
+        Ok(Self {
+            config_file: xdg_directory("XDG_CONFIG_HOME", ".config")?.join("sitrep/config.toml"),
+            state: xdg_directory("XDG_STATE_HOME", ".local/state")?.join("sitrep"),
+        })
+    }
+
+    /// `SITREP_HOME`, made absolute.
+    pub fn chosen() -> Result<Option<PathBuf>> {
+        let home = env::var_os(VARIABLE).filter(|home| !home.is_empty());
+        home.map(path::absolute).transpose().context("cannot make SITREP_HOME absolute")
+    }
+
+    /// The credentials that `join` stores.
+    pub fn identity(&self) -> PathBuf {
+        self.state.join("identity")
+    }
+
+    pub fn hub(&self) -> PathBuf {
+        self.state.join("hub")
+    }
+
+    /// The credentials of a hub that runs here.
+    pub fn admin(&self) -> PathBuf {
+        sitrep_hub::admin_directory(&self.hub())
+    }
+
+    pub fn agent(&self) -> PathBuf {
+        self.state.join("agent")
+    }
+}

@@ -1,0 +1,37 @@
+//! The `sitrep` binary: the agent, the hub and every client.
+
+mod client;
+mod commands;
+mod config;
+mod home;
+mod output;
+mod signals;
+
+use std::{io, process::ExitCode};
+
+use clap::Parser;
+
+const USAGE: u8 = 2;
+
+fn main() -> ExitCode {
+    let cli = match commands::Cli::try_parse() {
+        Ok(cli) => cli,
+        // A usage error quotes what it was given.
+        Err(error) if error.use_stderr() => {
+            output::say(&error.to_string());
+            return ExitCode::from(USAGE);
+        }
+        Err(help) => help.exit(),
+    };
+    match cli.run() {
+        Ok(code) => code,
+        // Whoever was reading, such as `head`, has had enough.
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::complain(&sitrep_proto::error_chain(error.as_ref()));
+            ExitCode::FAILURE
+        }
+    }
+}

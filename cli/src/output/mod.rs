@@ -1,0 +1,78 @@
+//! Everything that reaches the user's terminal. Data goes to stdout and messages to stderr.
+
+pub mod hosts;
+pub mod sessions;
+pub mod style;
+pub mod table;
+
+use std::{
+    env,
+    io::{self, Write},
+};
+
+use sitrep_proto::{text, time};
+
+use self::style::Text;
+
+const MESSAGE_BYTES: usize = 4000;
+
+pub fn print(lines: impl IntoIterator<Item = Text>) -> io::Result<()> {
+    let rendered: String = lines.into_iter().map(|line| format!("{line}\n")).collect();
+    let mut out = anstream::stdout().lock();
+    out.write_all(rendered.as_bytes())?;
+    out.flush()
+}
+
+pub fn print_json(value: &serde_json::Value) -> io::Result<()> {
+    writeln!(io::stdout(), "{value:#}")
+}
+
+/// A message, which may have several lines.
+pub fn say(message: &str) {
+    for line in message.lines() {
+        note(Text::plain(line));
+    }
+}
+
+pub fn note(line: Text) {
+    drop(writeln!(anstream::stderr(), "{line}"));
+}
+
+pub fn complain(error: &str) {
+    note(Text::styled("error: ", style::BAD.bold()).and(&text::line(error, MESSAGE_BYTES)));
+}
+
+/// How wide a line may be. `None` when the output is not for a terminal, and so is never cut.
+pub fn width() -> Option<usize> {
+    let measured = || rustix::termios::tcgetwinsize(io::stdout()).ok().map(|size| usize::from(size.ws_col));
+    env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).or_else(measured).filter(|width| *width > 0)
+}
+
+pub fn age(moment: Option<time::Timestamp>, now_ms: u64) -> String {
+    moment.map_or_else(|| "-".to_owned(), |_| time::brief(now_ms.saturating_sub(time::to_ms(moment))))
+}
+
+/// A time in the user's zone.
+pub fn clock(unix_ms: u64, format: &str) -> String {
+    let moment = i64::try_from(unix_ms).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
+    moment.map(|moment| moment.to_zoned(jiff::tz::TimeZone::system()).strftime(format).to_string()).unwrap_or_default()
+}
+
+/// Names and values, lined up. Empty values are left out.
+pub fn fields<const N: usize>(fields: [(&str, Text); N]) -> Vec<Text> {
+    let width = fields.iter().map(|(name, _)| name.len()).max().unwrap_or(0) + 2;
+    let present = fields.into_iter().filter(|(_, value)| value.width() > 0);
+    present.map(|(name, value)| Text::styled(&format!("{name:width$}"), style::DIM).then(value)).collect()
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Sends the hub's and the agent's log to stderr. `SITREP_LOG` sets its level.
+pub fn start_log() {
+    use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+    let level = env::var("SITREP_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
+    let log = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(io::stderr);
+    log.log_internal_errors(false).finish().with(Targets::new().with_target("sitrep", level)).init();
+}

@@ -1,0 +1,212 @@
+//! How sessions are shown.
+
+use std::cmp::Reverse;
+
+use sitrep_proto::{
+    time,
+    v1::{Liveness, Session, State},
+};
+
+use super::{
+    age, fields,
+    style::{self, BAD, BUSY, DIM, GOOD, PLAIN, Text, WARNING},
+    table::{self, Column},
+};
+
+const COLUMNS: [Column; 6] = [
+    Column::whole("  SESSION"),
+    Column::whole("STATE"),
+    Column::whole("FOR"),
+    Column::whole("HARNESS").optional(),
+    Column::cuttable("WHERE", 10).optional(),
+    Column::cuttable("WHAT", 16),
+];
+
+/// Those that need a person first, longest wait on top; then the living, by host; then the dead, newest first.
+pub fn sort(sessions: &mut [Session]) {
+    sessions.sort_by_cached_key(|session| {
+        let since_ms = time::to_ms(session.since);
+        let state =
+            if session.last_known_state() == State::Unspecified { session.state() } else { session.last_known_state() };
+        let (group, oldest_first, newest_first) = match state {
+            _ if !session.attention && session.is_dead() => (4, 0, since_ms),
+            _ if !session.attention => (3, 0, 0),
+            State::Waiting => (0, since_ms, 0),
+            State::Ready if session.liveness() != Liveness::Stalled => (2, since_ms, 0),
+            _ => (1, since_ms, 0),
+        };
+        (
+            group,
+            oldest_first,
+            Reverse(newest_first),
+            session.host.clone(),
+            time::to_ms(session.started_at),
+            session.id.clone(),
+        )
+    });
+}
+
+pub fn id(session: &Session) -> Text {
+    Text::styled(&session.host, style::host(&session.host, &session.host_color))
+        .then(Text::styled(&format!("/{}", session.short_id()), DIM))
+}
+
+/// The state in its colour. The word always says what the colour does.
+pub fn state(state: State, liveness: Liveness) -> Text {
+    let style = match state {
+        State::Waiting => WARNING.bold(),
+        State::Failed => BAD.bold(),
+        _ if liveness == Liveness::Stalled => WARNING.bold(),
+        State::Working => BUSY,
+        State::Ready => GOOD,
+        State::Ended | State::Unknown | State::Unspecified => DIM,
+    };
+    let qualifier = match (state, liveness) {
+        (State::Failed, Liveness::Dead) => ", dead",
+        (_, Liveness::Stalled) => ", stalled",
+        _ => "",
+    };
+    Text::styled(&format!("{state}{qualifier}"), style)
+}
+
+/// Why it is in its state and what it is working on, most telling first.
+pub fn story(session: &Session) -> Text {
+    let is_trouble =
+        matches!(session.state(), State::Waiting | State::Failed) || session.liveness() == Liveness::Stalled;
+    let reason = match (session.reason.as_str(), session.last_known_state()) {
+        ("exited" | "reported", _) => String::new(),
+        ("", _) if session.attention && session.state() == State::Ready => "finished".to_owned(),
+        (reason, State::Unspecified) => reason.replace('_', " "),
+        (reason, last_known) => format!("{}, was {last_known}", reason.replace('_', " ")),
+    };
+    let parts = [
+        Text::styled(&reason, if session.attention { PLAIN.bold() } else { DIM }),
+        Text::plain(&session.summary),
+        Text::styled(&session.task, if session.is_dead() && !session.attention { DIM } else { PLAIN }),
+        Text::styled(if is_trouble && session.evidence != session.summary { &session.evidence } else { "" }, DIM),
+    ];
+    Text::joined(parts, " · ")
+}
+
+pub fn table(sessions: &[Session], now_ms: u64, width: Option<usize>) -> Vec<Text> {
+    let rows = sessions.iter().map(|session| {
+        let mark = if session.attention { Text::styled("! ", WARNING.bold()) } else { Text::plain("  ") };
+        let child_mark = if session.parent.is_empty() { "" } else { "↳ " };
+        [
+            mark.then(Text::joined([id(session), Text::plain(&session.alias)], " ")),
+            state(session.state(), session.liveness()),
+            Text::plain(&age(session.since, now_ms)),
+            Text::styled(child_mark, DIM).and(&session.harness),
+            Text::joined([Text::plain(session.directory_name()), Text::styled(&session.branch, DIM)], " @"),
+            story(session),
+        ]
+    });
+    table::render(&COLUMNS, rows.collect(), width)
+}
+
+pub fn details(session: &Session, now_ms: u64) -> Vec<Text> {
+    let plain = |words: &str| Text::plain(words);
+    let when = |moment| format!("{} ({} ago)", super::clock(time::to_ms(moment), "%F %T"), age(moment, now_ms));
+    let last_known = Some(session.last_known_state()).filter(|state| *state != State::Unspecified);
+    let terminal = session.terminal.as_ref().map(|terminal| match terminal.tmux_pane.as_str() {
+        "" => terminal.tty.clone(),
+        pane => format!("tmux pane {pane} on {}", terminal.tmux_socket),
+    });
+    fields([
+        ("session", id(session)),
+        ("alias", plain(&session.alias)),
+        ("harness", plain(&session.harness)),
+        ("state", state(session.state(), Liveness::Alive).and(if session.attention { " (needs you)" } else { "" })),
+        ("last known", plain(last_known.map_or("", State::word))),
+        ("liveness", plain(session.liveness().word())),
+        ("reason", plain(&session.reason)),
+        ("evidence", Text::joined([plain(&session.evidence), Text::styled(&session.source, DIM)], " · ")),
+        ("since", plain(&when(session.since))),
+        ("started", plain(&when(session.started_at))),
+        ("task", plain(&session.task)),
+        ("summary", plain(&session.summary)),
+        ("next", plain(&session.next_action)),
+        ("directory", plain(&session.cwd)),
+        ("branch", plain(&session.branch)),
+        ("pid", plain(&session.pid.to_string())),
+        ("terminal", plain(&terminal.unwrap_or_default())),
+        ("parent", plain(&session.parent)),
+        (
+            "background",
+            plain(&if session.background > 0 {
+                super::count(session.background as usize, "task")
+            } else {
+                String::new()
+            }),
+        ),
+        ("labels", super::hosts::labels(&session.labels)),
+        ("resume", plain(&session.resume_command)),
+    ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW_MS: u64 = 10_000_000;
+
+    fn fleet() -> Vec<Session> {
+        let rows = [
+            ("vm-a/00000001", State::Ended, Liveness::Dead, "exited", false, 600, "Old work"),
+            (
+                "vm-a/00000002",
+                State::Working,
+                Liveness::Alive,
+                "",
+                false,
+                42,
+                "日本語のタスク \x1b[31m with a long tail",
+            ),
+            ("vm-b/00000003", State::Ready, Liveness::Alive, "", true, 90, "Write the docs"),
+            ("vm-b/00000004", State::Failed, Liveness::Dead, "crashed", true, 7500, "Migrate"),
+            ("gpu-box/00000005", State::Waiting, Liveness::Alive, "permission", true, 5, "Tune the model"),
+        ];
+        let mut sessions = Vec::from(rows.map(|(id, state, liveness, reason, attention, age_s, task)| Session {
+            id: id.into(),
+            host: id.split('/').next().unwrap().into(),
+            harness: "claude".into(),
+            state: state.into(),
+            liveness: liveness.into(),
+            reason: reason.into(),
+            attention,
+            since: Some(time::timestamp(NOW_MS - age_s * 1000)),
+            cwd: "/home/dev/app".into(),
+            branch: "main".into(),
+            task: task.into(),
+            ..Session::default()
+        }));
+        sort(&mut sessions);
+        sessions
+    }
+
+    fn render(width: usize) -> String {
+        let lines = table(&fleet(), NOW_MS, Some(width));
+        lines.iter().map(|line| format!("{}\n", anstream::adapter::strip_str(&line.to_string()))).collect()
+    }
+
+    #[test]
+    fn those_that_need_a_person_come_first() {
+        let expected = "  \
+  SESSION           STATE         FOR    HARNESS  WHERE      WHAT
+! gpu-box/00000005  waiting       5s     claude   app @main  permission · Tune the model
+! vm-b/00000004     failed, dead  2h05m  claude   app @main  crashed · Migrate
+! vm-b/00000003     ready         1m     claude   app @main  finished · Write the docs
+  vm-a/00000002     working       42s    claude   app @main  日本語のタスク [31m with a l…
+  vm-a/00000001     ended         10m    claude   app @main  Old work
+";
+        assert_eq!(render(90), expected);
+    }
+
+    #[test]
+    fn no_line_is_wider_than_the_terminal() {
+        for width in 1..130 {
+            assert!(table(&fleet(), NOW_MS, Some(width)).iter().all(|line| line.width() <= width), "{width}");
+        }
+        assert!(render(60).starts_with("  SESSION           STATE         FOR    WHAT\n"));
+    }
+}

@@ -1,0 +1,95 @@
+//! Styled text that is safe by construction: whatever goes in has its control characters removed.
+
+use std::{env, fmt};
+
+use anstyle::{Ansi256Color, AnsiColor, RgbColor, Style};
+use sitrep_proto::{names::Color, text};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+pub const PLAIN: Style = Style::new();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BUSY: Style = AnsiColor::Cyan.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+/// A host's colour, or the nearest that the terminal has.
+pub fn host(name: &str, color: &str) -> Style {
+    let Color([red, green, blue]) = color.parse().unwrap_or_else(|_| Color::of(name));
+    if env::var("COLORTERM").is_ok_and(|depth| depth == "truecolor" || depth == "24bit") {
+        return RgbColor(red, green, blue).on_default().bold();
+    }
+    // The 256-colour cube has the levels 0, 95, 135, 175, 215 and 255.
+    let level = |value: u8| if value < 48 { 0 } else { (value.saturating_sub(35) / 40).max(1) };
+    Ansi256Color(16 + 36 * level(red) + 6 * level(green) + level(blue)).on_default().bold()
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Text(Vec<(String, Style)>);
+
+impl Text {
+    pub fn plain(words: &str) -> Self {
+        Self::styled(words, PLAIN)
+    }
+
+    pub fn styled(words: &str, style: Style) -> Self {
+        Self(vec![(text::line(words, usize::MAX), style)])
+    }
+
+    pub fn then(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
+    pub fn and(self, words: &str) -> Self {
+        self.then(Self::plain(words))
+    }
+
+    /// The parts that are not empty, with `separator` between them.
+    pub fn joined(parts: impl IntoIterator<Item = Self>, separator: &str) -> Self {
+        let parts = parts.into_iter().filter(|part| part.width() > 0);
+        parts.reduce(|whole, part| whole.then(Self::styled(separator, DIM)).then(part)).unwrap_or_default()
+    }
+
+    /// In terminal cells.
+    pub fn width(&self) -> usize {
+        self.0.iter().map(|(words, _)| words.width()).sum()
+    }
+
+    /// At most `width` cells, ending in an ellipsis if anything was cut.
+    pub fn cut(mut self, width: usize) -> Self {
+        if self.width() <= width {
+            return self;
+        }
+        let mut room = width.saturating_sub(1);
+        let mut kept = Vec::new();
+        for (mut words, style) in self.0.drain(..) {
+            let is_last = words.width() > room;
+            if is_last {
+                let mut used = 0;
+                words.retain(|character| {
+                    used += character.width().unwrap_or(0);
+                    used <= room
+                });
+                // A variation selector widens the character before it.
+                while words.width() > room {
+                    words.pop();
+                }
+                words.extend((width > 0).then_some('…'));
+            }
+            room = room.saturating_sub(words.width());
+            kept.push((words, style));
+            if is_last {
+                break;
+            }
+        }
+        Self(kept)
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut parts = self.0.iter().filter(|(words, _)| !words.is_empty());
+        parts.try_for_each(|(words, style)| write!(formatter, "{style}{words}{style:#}"))
+    }
+}

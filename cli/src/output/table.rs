@@ -1,0 +1,70 @@
+//! Columns that fit the terminal.
+
+use super::style::{DIM, Text};
+
+const GAP: usize = 2;
+
+pub struct Column {
+    pub heading: &'static str,
+    /// It may be cut down to this width. `None` keeps it whole.
+    pub narrowest: Option<usize>,
+    /// When cutting is not enough, such columns are left out, leftmost first.
+    pub is_optional: bool,
+}
+
+impl Column {
+    pub const fn whole(heading: &'static str) -> Self {
+        Self { heading, narrowest: None, is_optional: false }
+    }
+
+    pub const fn cuttable(heading: &'static str, narrowest: usize) -> Self {
+        Self { heading, narrowest: Some(narrowest), is_optional: false }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
+    }
+}
+
+/// The heading and then a line for each row, none wider than `limit`.
+pub fn render<const N: usize>(columns: &[Column; N], rows: Vec<[Text; N]>, limit: Option<usize>) -> Vec<Text> {
+    let headings = columns.each_ref().map(|column| Text::styled(column.heading, DIM));
+    let rows: Vec<_> = [headings].into_iter().chain(rows).collect();
+    let natural = std::array::from_fn(|index| rows.iter().map(|row| row[index].width()).max().unwrap_or(0));
+    let widths = limit.map_or(natural, |limit| fit(columns, natural, limit));
+    let lines = rows.into_iter().map(|row| {
+        let (mut line, mut padding) = (Text::default(), 0);
+        for (cell, width) in row.into_iter().zip(widths).filter(|(_, width)| *width > 0) {
+            let cell = cell.cut(width);
+            let used = cell.width();
+            if used > 0 {
+                line = line.and(&" ".repeat(std::mem::take(&mut padding))).then(cell);
+            }
+            padding += width - used + GAP;
+        }
+        line.cut(limit.unwrap_or(usize::MAX))
+    });
+    lines.collect()
+}
+
+/// A width for each column, which is zero for one that is left out.
+fn fit<const N: usize>(columns: &[Column; N], natural: [usize; N], limit: usize) -> [usize; N] {
+    let total =
+        |widths: &[usize; N]| widths.iter().filter(|it| **it > 0).map(|it| it + GAP).sum::<usize>().saturating_sub(GAP);
+    let mut widths: [usize; N] = std::array::from_fn(|it| natural[it].min(columns[it].narrowest.unwrap_or(usize::MAX)));
+    for index in (0..N).filter(|index| columns[*index].is_optional) {
+        if total(&widths) > limit {
+            widths[index] = 0;
+        }
+    }
+    // What room is left goes round, a cell at a time, to the columns that were cut.
+    let mut room = limit.saturating_sub(total(&widths));
+    while room > 0 && (0..N).any(|index| (1..natural[index]).contains(&widths[index])) {
+        for (width, natural) in widths.iter_mut().zip(natural).rev() {
+            if room > 0 && (1..natural).contains(width) {
+                (*width, room) = (*width + 1, room - 1);
+            }
+        }
+    }
+    widths
+}

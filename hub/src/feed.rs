@@ -1,0 +1,82 @@
+//! What watchers are told, and the tokens that they resume from. Pure.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use sitrep_proto::v1::WatchType;
+
+use crate::{
+    fleet::Selection,
+    record::{MemberEntry, Record, SessionEntry, Write},
+};
+
+#[derive(Clone)]
+pub struct Change {
+    pub revision: u64,
+    pub removed: bool,
+    pub subject: Changed,
+}
+
+#[derive(Clone)]
+pub enum Changed {
+    Session { before: Option<Arc<SessionEntry>>, after: Arc<SessionEntry> },
+    Member(Arc<MemberEntry>),
+}
+
+impl Change {
+    /// `before` is the session that the record replaces, where that is known.
+    pub fn of(record: &Record, before: Option<Arc<SessionEntry>>) -> Option<Self> {
+        let write = record.write.as_ref()?;
+        let subject = match write {
+            Write::Session(entry) | Write::RemoveSession(entry) => {
+                Changed::Session { before, after: Arc::new(entry.as_ref().clone()) }
+            }
+            Write::Member(entry) | Write::RemoveMember(entry) => Changed::Member(Arc::new(entry.as_ref().clone())),
+            Write::Token(_) | Write::RemoveToken(_) => return None,
+        };
+        let removed = matches!(write, Write::RemoveSession(_) | Write::RemoveMember(_));
+        Some(Self { revision: record.revision, removed, subject })
+    }
+
+    /// What a watcher with this selection is told, if anything. `replayed` changes do not know what came before.
+    pub fn as_seen_by(&self, selection: &Selection, replayed: bool, now_ms: u64) -> Option<WatchType> {
+        let (host, matches, may_be_held) = match &self.subject {
+            Changed::Session { before, after } => (
+                &after.reported.host,
+                selection.matches(after, now_ms),
+                // At time zero nothing has aged out, so this errs towards telling.
+                replayed || self.removed || before.as_ref().is_some_and(|before| selection.matches(before, 0)),
+            ),
+            Changed::Member(entry) => (&entry.host.name, entry.is_host(), entry.is_host()),
+        };
+        if !selection.scope.covers(host, self.revision) || !selection.names_host(host) {
+            None
+        } else if matches && !self.removed {
+            Some(WatchType::Upsert)
+        } else {
+            may_be_held.then_some(WatchType::Remove)
+        }
+    }
+}
+
+/// A place in one store's log.
+#[derive(Clone, Copy, Debug)]
+pub struct ResumeToken {
+    pub epoch: u64,
+    pub revision: u64,
+}
+
+impl fmt::Display for ResumeToken {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:016x}{:x}", self.epoch, self.revision)
+    }
+}
+
+impl FromStr for ResumeToken {
+    type Err = ();
+
+    fn from_str(token: &str) -> Result<Self, ()> {
+        let (epoch, revision) = token.split_at_checked(16).ok_or(())?;
+        let number = |digits| u64::from_str_radix(digits, 16).map_err(drop);
+        Ok(Self { epoch: number(epoch)?, revision: number(revision)? })
+    }
+}

@@ -1,0 +1,43 @@
+//! What people add to a session: an acknowledgement or an alias.
+
+use sitrep_proto::{names::Name, v1::Session};
+
+use super::{Draft, query::resolve};
+use crate::{
+    record::{Record, kind},
+    refusal::Refusal,
+};
+
+impl Draft<'_> {
+    pub fn acknowledge(&mut self, actor: &str, session: &str) -> Result<Session, Refusal> {
+        let mut entry = resolve(self.members(), session)?.as_ref().clone();
+        if entry.attention() {
+            entry.acknowledged_episode = Some(entry.reported.episode);
+            self.push(Record::of_session(kind::ACKNOWLEDGED, entry.clone()).by(actor));
+        }
+        Ok(entry.view())
+    }
+
+    /// An alias names one session. A dead session gives its alias up to whichever asks for it.
+    pub fn name_session(&mut self, actor: &str, session: &str, alias: Option<Name>) -> Result<Session, Refusal> {
+        let mut entry = resolve(self.members(), session)?.as_ref().clone();
+        let alias = alias.map(|alias| alias.to_string()).unwrap_or_default();
+        if entry.reported.alias == alias {
+            return Ok(entry.view());
+        }
+        let holder = (self.members().flat_map(|member| member.sessions.values()))
+            .find(|other| !alias.is_empty() && other.reported.alias == alias)
+            .map(|holder| holder.as_ref().clone());
+        if let Some(mut holder) = holder {
+            if !holder.reported.is_dead() {
+                return Err(Refusal::AliasTaken { alias, session: holder.reported.id });
+            }
+            holder.reported.alias.clear();
+            self.push(Record::of_session(kind::QUIET, holder));
+        }
+        let detail = if alias.is_empty() { "alias removed".to_owned() } else { alias.clone() };
+        entry.reported.alias = alias;
+        self.push(Record::of_session(kind::NAMED, entry.clone()).by(actor).saying(detail));
+        Ok(entry.view())
+    }
+}

@@ -1,0 +1,114 @@
+//! Changes that are decided but not yet on disk. Later requests of a batch see them; readers do not.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use sitrep_proto::certificate::Identity;
+
+use super::{Fleet, Member, authenticate};
+use crate::{
+    feed::Change,
+    record::{MemberEntry, Record, SessionEntry, TokenEntry, Write},
+    refusal::Refusal,
+};
+
+/// A rule checks everything before its first `push`, so a refusal changes nothing.
+pub struct Draft<'a> {
+    pub(super) base: &'a Fleet,
+    pub now_ms: u64,
+    drafted: Drafted,
+}
+
+#[derive(Default)]
+pub struct Drafted {
+    pub revision: u64,
+    pub records: Vec<Record>,
+    pub changes: Vec<Change>,
+    /// `None` marks a removal.
+    pub(super) members: BTreeMap<String, Option<Member>>,
+    pub(super) tokens: BTreeMap<Vec<u8>, Option<TokenEntry>>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(base: &'a Fleet, now_ms: u64) -> Self {
+        Self { base, now_ms, drafted: Drafted { revision: base.revision, ..Drafted::default() } }
+    }
+
+    pub fn finish(self) -> Drafted {
+        self.drafted
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.drafted.records.len()
+    }
+
+    pub fn authenticate(&self, identity: &Identity) -> Result<&Member, Refusal> {
+        authenticate(self.member(&identity.name), identity, self.now_ms)
+    }
+
+    pub(super) fn next_revision(&self) -> u64 {
+        self.drafted.revision + 1
+    }
+
+    pub(super) fn member(&self, name: &str) -> Option<&Member> {
+        self.drafted.members.get(name).map_or_else(|| self.base.member(name), Option::as_ref)
+    }
+
+    pub(super) fn members(&self) -> impl Iterator<Item = &Member> {
+        let untouched = self.base.members.iter().filter(|(name, _)| !self.drafted.members.contains_key(*name));
+        untouched.map(|(_, member)| member).chain(self.drafted.members.values().flatten())
+    }
+
+    /// A copy of a member's entry, to change and push.
+    pub(super) fn entry(&self, name: &str) -> Result<MemberEntry, Refusal> {
+        self.member(name)
+            .map(|member| member.entry.as_ref().clone())
+            .ok_or_else(|| Refusal::NoSuchMember(name.to_owned()))
+    }
+
+    pub(super) fn sessions(&self, name: &str) -> Vec<Arc<SessionEntry>> {
+        self.member(name).map(|member| member.sessions.values().cloned().collect()).unwrap_or_default()
+    }
+
+    pub(super) fn token(&self, secret_hash: &[u8]) -> Option<&TokenEntry> {
+        self.drafted.tokens.get(secret_hash).map_or_else(|| self.base.tokens.get(secret_hash), Option::as_ref)
+    }
+
+    /// Numbers a record, chains it to the events before it, and applies it.
+    pub(super) fn push(&mut self, mut record: Record) {
+        let drafted = &mut self.drafted;
+        drafted.revision += 1;
+        record.revision = drafted.revision;
+        record.received_at_ms = self.now_ms;
+        let mut before = None;
+        match &record.write {
+            Some(Write::Token(token)) => drop(drafted.tokens.insert(token.secret_hash.clone(), Some(token.clone()))),
+            Some(Write::RemoveToken(token)) => drop(drafted.tokens.insert(token.secret_hash.clone(), None)),
+            _ => {
+                let slot = drafted.members.entry(record.member.clone());
+                let slot = slot.or_insert_with(|| self.base.member(&record.member).cloned());
+                let member = slot.get_or_insert_default();
+                before = record.session().and_then(|session| member.sessions.get(session.short_id())).cloned();
+                chain(&mut record, member, before.as_deref());
+                member.apply(&record);
+                record.member_is_host = member.entry.is_host();
+                if matches!(record.write, Some(Write::RemoveMember(_))) {
+                    *slot = None;
+                }
+            }
+        }
+        drafted.changes.extend(Change::of(&record, before));
+        drafted.records.push(record);
+    }
+}
+
+fn chain(record: &mut Record, member: &Member, before: Option<&SessionEntry>) {
+    let previous_of_session = before.map_or(0, |before| before.last_event);
+    let is_event = record.is_event();
+    if is_event {
+        record.previous_of_member = member.trail.last_event;
+        record.previous_of_session = previous_of_session;
+    }
+    if let Some(Write::Session(entry)) = &mut record.write {
+        entry.last_event = if is_event { record.revision } else { previous_of_session };
+    }
+}

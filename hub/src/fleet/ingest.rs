@@ -1,0 +1,190 @@
+//! What agents say about their sessions.
+
+use std::collections::BTreeSet;
+
+use sitrep_proto::{
+    limits::SENTENCE_CHARS,
+    names::Name,
+    text, time,
+    v1::{Liveness, ObservedSession, Session, State, Update, update},
+};
+
+use super::{Draft, Member};
+use crate::{
+    record::{Record, SessionEntry, Write, kind},
+    refusal::Refusal,
+};
+
+/// Two estimates of one moment differ by the time that each update spent in flight.
+const SAME_MOMENT_MS: u64 = 2000;
+
+impl Draft<'_> {
+    /// Stores an update, unless it is a repeat.
+    pub fn ingest(&mut self, host: &str, update: Update) -> Result<(), Refusal> {
+        let member = self.member(host).ok_or_else(|| Refusal::NoSuchMember(host.to_owned()))?;
+        let position = update.position.ok_or_else(|| Refusal::Malformed("an update has no position".to_owned()))?;
+        if member.has_stored(position) {
+            return Ok(());
+        }
+        let record = match update.change {
+            Some(update::Change::Session(observed)) => {
+                match admit(member, observed, self.now_ms.saturating_sub(update.age_ms)) {
+                    Ok(entry) => Record::of_session(event_kind(member, &entry), entry),
+                    // Refusing it would only make the agent send it again, ahead of everything after it.
+                    Err(refusal) => Record::new(kind::GAP, host, None).saying(format!("dropped an update: {refusal}")),
+                }
+            }
+            Some(update::Change::Gap(gap)) => {
+                Record::new(kind::GAP, host, None).saying(text::sentence(&gap.cause, SENTENCE_CHARS))
+            }
+            None => Record::new(kind::GAP, host, None).saying("dropped an update that this hub is too old to read"),
+        };
+        self.push_observed(Record { position: Some(position), age_ms: update.age_ms, ..record });
+        Ok(())
+    }
+
+    /// Brings a host's sessions in line with its agent's inventory, and shows them as live again.
+    pub fn take_inventory(
+        &mut self,
+        host: &str,
+        sessions: Vec<ObservedSession>,
+        complete: bool,
+    ) -> Result<(), Refusal> {
+        let before = self.entry(host)?;
+        let boot = before.host.descriptor.as_ref().map(|descriptor| descriptor.boot_id.clone()).unwrap_or_default();
+        let rebooted = !before.inventoried_boot.is_empty() && before.inventoried_boot != boot;
+        self.mark_online(host, complete.then_some(boot))?;
+
+        let mut listed = BTreeSet::new();
+        for observed in sessions {
+            let Some(member) = self.member(host) else { break };
+            let Ok(entry) = admit(member, observed, self.now_ms) else { continue };
+            listed.insert(entry.reported.id.clone());
+            if member.sessions.get(entry.reported.short_id()).is_none_or(|stored| **stored != entry) {
+                self.push_observed(Record::of_session(event_kind(member, &entry), entry));
+            }
+        }
+        for omitted in self.sessions(host) {
+            if complete && !omitted.reported.is_dead() && !listed.contains(&omitted.reported.id) {
+                self.close(omitted.as_ref().clone(), rebooted);
+            }
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, mut entry: SessionEntry, rebooted: bool) {
+        let session = &mut entry.reported;
+        if session.liveness() == Liveness::Unknown {
+            // Its agent was told to stop watching it, so its absence is no evidence of death.
+            let host = session.host.clone();
+            return self.push(Record::new(kind::QUIET, &host, Some(Write::RemoveSession(Box::new(entry)))));
+        }
+        let (reason, evidence) = if rebooted {
+            ("host_rebooted", "its host has restarted")
+        } else {
+            ("vanished", "its agent no longer finds its process")
+        };
+        session.set_state(session.state().after_unexplained_death());
+        session.set_liveness(Liveness::Dead);
+        (session.reason, session.evidence, session.source) = (reason.into(), evidence.into(), "inventory".into());
+        session.since = Some(time::timestamp(self.now_ms));
+        session.attention = session.state() == State::Failed;
+        session.episode = session.episode.wrapping_add(1);
+        entry.unreachable = None;
+        self.push(Record::of_session(kind::STATE, entry));
+    }
+
+    /// Pushes a record. A session that takes up a dead one's conversation settles the dead one's attention.
+    fn push_observed(&mut self, record: Record) {
+        let mut resumed = Vec::new();
+        if let (Some(session), Some(member)) = (record.session(), self.member(&record.member))
+            && !session.is_dead()
+            && !session.conversation_id.is_empty()
+            && (member.sessions.get(session.short_id()))
+                .is_none_or(|before| before.reported.conversation_id != session.conversation_id)
+        {
+            let same_conversation = member.sessions.values().filter(|other| {
+                other.reported.conversation_id == session.conversation_id
+                    && other.reported.is_dead()
+                    && other.attention()
+            });
+            resumed.extend(same_conversation.map(|other| {
+                let entry =
+                    SessionEntry { acknowledged_episode: Some(other.reported.episode), ..other.as_ref().clone() };
+                Record::of_session(kind::ACKNOWLEDGED, entry).saying(format!("resumed as {}", session.id))
+            }));
+        }
+        self.push(record);
+        resumed.into_iter().for_each(|record| self.push(record));
+    }
+}
+
+/// Turns an agent's words into an entry. Whatever names a host comes from `member`, never from the message.
+fn admit(member: &Member, observed: ObservedSession, observed_at_ms: u64) -> Result<SessionEntry, Refusal> {
+    let host = &member.entry.host;
+    let mut session = observed.session.unwrap_or_default();
+    let short: Name = session.short_id().parse()?;
+    let before = member.sessions.get(short.as_str());
+    session.tame();
+    session.id = format!("{}/{short}", host.name);
+    let parent = session.parent.rsplit('/').next().and_then(|parent| parent.parse::<Name>().ok());
+    session.parent = parent.map(|parent| format!("{}/{parent}", host.name)).unwrap_or_default();
+    session.host.clone_from(&host.name);
+    session.host_color.clone_from(&host.color);
+    session.labels.clone_from(&host.labels);
+    session.alias = before.map(|before| before.reported.alias.clone()).unwrap_or_default();
+    session.launched_by.clear();
+    session.purpose.clear();
+    session.set_last_known_state(State::Unspecified);
+    make_consistent(&mut session);
+
+    let since_ms = observed_at_ms.saturating_sub(observed.state_age_ms);
+    session.since = Some(time::timestamp(since_ms));
+    session.started_at = Some(time::timestamp(observed_at_ms.saturating_sub(observed.session_age_ms)));
+    if let Some(before) = before.map(|before| &before.reported) {
+        session.started_at = before.started_at;
+        let is_same_moment = time::to_ms(before.since).abs_diff(since_ms) < SAME_MOMENT_MS;
+        if before.state == session.state && (before.episode == session.episode || is_same_moment) {
+            session.since = before.since;
+        }
+    }
+    Ok(SessionEntry {
+        acknowledged_episode: before.and_then(|before| before.acknowledged_episode).filter(|it| *it == session.episode),
+        unreachable: member.entry.unreachable.clone().filter(|_| !session.is_dead()),
+        last_event: before.map_or(0, |before| before.last_event),
+        reported: session,
+    })
+}
+
+/// Holds any agent to the contract: both axes are set, and a dead session is `ended` or `failed`.
+fn make_consistent(session: &mut Session) {
+    if session.state() == State::Unspecified {
+        session.set_state(State::Unknown);
+    }
+    if session.liveness() == Liveness::Unspecified {
+        session.set_liveness(Liveness::Unknown);
+    }
+    if session.is_dead() {
+        session.set_state(session.state().after_unexplained_death());
+    }
+}
+
+fn event_kind(member: &Member, entry: &SessionEntry) -> &'static str {
+    let after = &entry.reported;
+    let Some(before) = member.sessions.get(after.short_id()).map(|before| &before.reported) else {
+        return kind::STARTED;
+    };
+    if (before.state, before.liveness, &before.reason) != (after.state, after.liveness, &after.reason) {
+        kind::STATE
+    } else if before.task != after.task {
+        kind::TASK
+    } else if !after.summary.is_empty()
+        && (&before.summary, &before.next_action) != (&after.summary, &after.next_action)
+    {
+        kind::REPORT
+    } else if before.episode != after.episode {
+        kind::STATE
+    } else {
+        kind::QUIET
+    }
+}

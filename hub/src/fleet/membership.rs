@@ -1,0 +1,134 @@
+//! Tokens, joining and leaving.
+
+use sitrep_proto::{
+    certificate::{Fingerprint, fingerprint},
+    names::{Color, Name},
+    v1::{Host, Role},
+};
+
+use super::{Absence, Draft};
+use crate::{
+    record::{MemberEntry, Record, TokenEntry, Write, kind},
+    refusal::Refusal,
+};
+
+/// The member whose credentials the hub keeps beside its CA.
+pub const LOCAL_ADMIN: &str = "hub-admin";
+/// How long past its expiry a token is kept, so that its holder is told what became of it.
+const TOKEN_MEMORY_MS: u64 = 7 * 24 * 3600 * 1000;
+
+pub struct TokenRequest {
+    pub secret: Vec<u8>,
+    pub roles: Vec<Role>,
+    pub ttl_ms: u64,
+    pub uses: u32,
+    pub replaces: Option<Name>,
+}
+
+fn list(roles: impl Iterator<Item = Role>) -> String {
+    roles.map(Role::word).collect::<Vec<_>>().join(", ")
+}
+
+impl Draft<'_> {
+    pub fn create_token(&mut self, actor: &str, request: TokenRequest) -> Result<TokenEntry, Refusal> {
+        let mut roles = request.roles;
+        if let Some(name) = &request.replaces {
+            let replaced = self.removable(name.as_str())?;
+            if roles.is_empty() {
+                roles.extend(replaced.roles());
+            } else if replaced.is_host() {
+                roles.push(Role::Agent);
+            }
+        } else if roles.is_empty() {
+            roles.push(Role::Agent);
+        }
+        roles.sort();
+        roles.dedup();
+
+        let base = self.base;
+        for stale in base.tokens.values() {
+            if stale.expires_at_ms.saturating_add(TOKEN_MEMORY_MS) < self.now_ms {
+                self.push(Record::new(kind::QUIET, "", Some(Write::RemoveToken(stale.clone()))));
+            }
+        }
+        let token = TokenEntry {
+            secret_hash: fingerprint(&request.secret).to_vec(),
+            roles: roles.iter().map(|role| (*role).into()).collect(),
+            expires_at_ms: self.now_ms.saturating_add(request.ttl_ms),
+            uses_left: request.uses,
+            replaces: request.replaces.map(|name| name.to_string()).unwrap_or_default(),
+        };
+        let record = Record::new(kind::TOKEN_CREATED, "", Some(Write::Token(token.clone())));
+        self.push(record.by(actor).saying(format!("for {}", list(token.roles()))));
+        Ok(token)
+    }
+
+    /// Spends one use of a token. A member that is replaced keeps its id, and so its history.
+    pub fn join(
+        &mut self,
+        secret: &[u8],
+        name: &Name,
+        key_pin: Fingerprint,
+        new_id: String,
+    ) -> Result<MemberEntry, Refusal> {
+        let token = self.token(&fingerprint(secret)).ok_or(Refusal::UnknownToken)?.clone();
+        let existing = self.entry(name.as_str()).ok();
+        if token.uses_left == 0 {
+            return Err(Refusal::TokenUsed);
+        } else if self.now_ms >= token.expires_at_ms {
+            return Err(Refusal::TokenExpired);
+        } else if token.replaces.is_empty() && existing.is_some() {
+            return Err(Refusal::NameTaken(name.to_string()));
+        } else if !token.replaces.is_empty() && token.replaces != name.as_str() {
+            return Err(Refusal::TokenForOtherName(token.replaces));
+        }
+        let entry = MemberEntry {
+            roles: token.roles.clone(),
+            key_pin: key_pin.to_vec(),
+            clones: Vec::new(),
+            ..existing.unwrap_or_else(|| self.new_member(name.as_str(), new_id))
+        };
+        let detail = format!("{name} as {}", list(entry.roles()));
+        self.push_member(self.absence_record(entry, Absence::NeverConnected).saying(detail));
+        let spent = TokenEntry { uses_left: token.uses_left - 1, ..token };
+        self.push(Record::new(kind::QUIET, "", Some(Write::Token(spent))));
+        self.entry(name.as_str())
+    }
+
+    pub fn install_local_admin(&mut self, id: String, key_pin: Fingerprint) {
+        let roles = vec![Role::Admin.into()];
+        let entry = MemberEntry { roles, key_pin: key_pin.to_vec(), ..self.new_member(LOCAL_ADMIN, id) };
+        self.push(Record::of_member(kind::QUIET, entry));
+    }
+
+    pub fn revoke(&mut self, actor: &str, name: &str) -> Result<(), Refusal> {
+        let entry = self.removable(name)?;
+        if !entry.is_revoked() {
+            self.push_member(self.absence_record(entry, Absence::Revoked).by(actor).saying(name));
+        }
+        Ok(())
+    }
+
+    pub fn forget(&mut self, actor: &str, name: &str) -> Result<(), Refusal> {
+        let entry = self.removable(name)?;
+        if entry.host.status().is_reachable() {
+            return Err(Refusal::StillOnline(name.to_owned()));
+        }
+        for session in self.sessions(name) {
+            self.push(Record::new(kind::QUIET, name, Some(Write::RemoveSession(Box::new(session.as_ref().clone())))));
+        }
+        self.push(
+            Record::new(kind::FORGOTTEN, name, Some(Write::RemoveMember(Box::new(entry)))).by(actor).saying(name),
+        );
+        Ok(())
+    }
+
+    fn removable(&self, name: &str) -> Result<MemberEntry, Refusal> {
+        if name == LOCAL_ADMIN { Err(Refusal::LocalAdmin(name.to_owned())) } else { self.entry(name) }
+    }
+
+    fn new_member(&self, name: &str, id: String) -> MemberEntry {
+        let host = Host { id, name: name.to_owned(), color: Color::of(name).to_string(), ..Host::default() };
+        MemberEntry { host, joined_revision: self.next_revision(), ..MemberEntry::default() }
+    }
+}

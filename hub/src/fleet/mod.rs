@@ -1,0 +1,158 @@
+//! The view of the fleet, and the rules that change it. Pure: no I/O and no clock.
+
+mod annotate;
+mod draft;
+mod ingest;
+mod membership;
+mod presence;
+mod query;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use draft::{Draft, Drafted};
+pub use membership::{LOCAL_ADMIN, TokenRequest};
+pub use presence::{Absence, machine_of};
+pub use query::{Scope, Selection};
+use sitrep_proto::{
+    certificate::{Identity, fingerprint},
+    v1::Position,
+};
+
+use crate::{
+    record::{Key, MemberEntry, Record, Saved, SessionEntry, TokenEntry, Trail, Write},
+    refusal::Refusal,
+};
+
+/// More than an agent's spool ever holds, so a replayed update is always recognised.
+const RUNS_REMEMBERED: usize = 2 * sitrep_proto::limits::RUNS_PER_SPOOL;
+
+#[derive(Default)]
+pub struct Fleet {
+    pub revision: u64,
+    /// By name.
+    members: BTreeMap<String, Member>,
+    /// By the hash of the secret.
+    tokens: BTreeMap<Vec<u8>, TokenEntry>,
+}
+
+#[derive(Clone, Default)]
+pub struct Member {
+    pub entry: Arc<MemberEntry>,
+    pub trail: Trail,
+    /// By short id.
+    pub sessions: BTreeMap<Arc<str>, Arc<SessionEntry>>,
+}
+
+impl Member {
+    /// Applies one of this member's records, other than its removal.
+    fn apply(&mut self, record: &Record) {
+        match &record.write {
+            Some(Write::Session(entry)) => self.insert(entry.as_ref().clone()),
+            Some(Write::RemoveSession(entry)) => drop(self.sessions.remove(entry.reported.short_id())),
+            Some(Write::Member(entry)) => self.entry = Arc::new(entry.as_ref().clone()),
+            _ => {}
+        }
+        if record.is_event() {
+            self.trail.last_event = record.revision;
+        }
+        if let Some(position) = record.position {
+            let stored = &mut self.trail.stored;
+            stored.retain(|earlier| earlier.run != position.run);
+            stored.push(position);
+            stored.drain(..stored.len().saturating_sub(RUNS_REMEMBERED));
+            self.trail.last_update_ms = record.received_at_ms;
+        }
+    }
+
+    fn insert(&mut self, entry: SessionEntry) {
+        self.sessions.insert(entry.reported.short_id().into(), Arc::new(entry));
+    }
+
+    fn has_stored(&self, position: Position) -> bool {
+        self.trail.stored.iter().any(|stored| stored.run == position.run && stored.sequence >= position.sequence)
+    }
+}
+
+/// Checks a verified certificate against the member that it names.
+fn authenticate<'a>(member: Option<&'a Member>, identity: &Identity, now_ms: u64) -> Result<&'a Member, Refusal> {
+    let name = || identity.name.clone();
+    let member =
+        member.filter(|member| member.entry.host.id == identity.id).ok_or_else(|| Refusal::UnknownMember(name()))?;
+    if member.entry.key_pin != fingerprint(&identity.public_key) {
+        Err(Refusal::Replaced(name()))
+    } else if member.entry.is_revoked() {
+        Err(Refusal::Revoked(name()))
+    } else if now_ms >= identity.expires_at_ms {
+        Err(Refusal::CertificateExpired(name()))
+    } else {
+        Ok(member)
+    }
+}
+
+impl Fleet {
+    pub fn member(&self, name: &str) -> Option<&Member> {
+        self.members.get(name)
+    }
+
+    pub fn authenticate(&self, identity: &Identity, now_ms: u64) -> Result<&Member, Refusal> {
+        authenticate(self.member(&identity.name), identity, now_ms)
+    }
+
+    /// Applies a record that is read back from the log.
+    pub fn replay(&mut self, record: &Record) {
+        self.revision = record.revision;
+        match &record.write {
+            Some(Write::Token(token)) => drop(self.tokens.insert(token.secret_hash.clone(), token.clone())),
+            Some(Write::RemoveToken(token)) => drop(self.tokens.remove(&token.secret_hash)),
+            Some(Write::RemoveMember(_)) => drop(self.members.remove(&record.member)),
+            _ => self.members.entry(record.member.clone()).or_default().apply(record),
+        }
+    }
+
+    /// Takes in a draft whose records are on disk.
+    pub fn absorb(&mut self, drafted: Drafted) {
+        fn merge<K: Ord, V>(into: &mut BTreeMap<K, V>, from: BTreeMap<K, Option<V>>) {
+            for (key, value) in from {
+                match value {
+                    Some(value) => into.insert(key, value),
+                    None => into.remove(&key),
+                };
+            }
+        }
+        self.revision = drafted.revision;
+        merge(&mut self.members, drafted.members);
+        merge(&mut self.tokens, drafted.tokens);
+    }
+
+    /// One piece of the snapshot, or `None` if it no longer exists.
+    pub fn save(&self, key: &Key) -> Option<Saved> {
+        let mut saved = Saved::default();
+        match key {
+            Key::Member(name) => {
+                let member = self.member(name)?;
+                saved.member = Some(member.entry.as_ref().clone());
+                saved.trail = Some(member.trail.clone());
+            }
+            Key::Session(id) => {
+                let (host, short) = id.split_once('/')?;
+                saved.session = Some(self.member(host)?.sessions.get(short)?.as_ref().clone());
+            }
+            Key::Token(hash) => saved.token = Some(self.tokens.get(hash)?.clone()),
+        }
+        Some(saved)
+    }
+
+    pub fn restore(&mut self, saved: Saved) {
+        if let Some(entry) = saved.member {
+            let member = self.members.entry(entry.host.name.clone()).or_default();
+            member.entry = Arc::new(entry);
+            member.trail = saved.trail.unwrap_or_default();
+        }
+        if let Some(entry) = saved.session {
+            self.members.entry(entry.reported.host.clone()).or_default().insert(entry);
+        }
+        if let Some(token) = saved.token {
+            self.tokens.insert(token.secret_hash.clone(), token);
+        }
+    }
+}

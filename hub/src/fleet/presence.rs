@@ -1,0 +1,154 @@
+//! Whether a host is in reach, and what it says of itself.
+
+use sitrep_proto::{
+    names::Color,
+    time,
+    v1::{Host, HostStatus},
+};
+
+use super::Draft;
+use crate::{
+    record::{MemberEntry, Record, Unreachable, kind},
+    refusal::Refusal,
+};
+
+const CLONES_REMEMBERED: usize = 16;
+
+/// Why no agent vouches for a host's sessions.
+#[derive(Clone, Copy)]
+pub enum Absence {
+    NeverConnected,
+    Goodbye,
+    Silence,
+    HubRestarted,
+    Revoked,
+}
+
+impl Absence {
+    /// The host's status, the event's kind, and its sessions' reason and evidence.
+    fn meaning(self) -> (HostStatus, &'static str, &'static str, &'static str) {
+        use HostStatus::{Lost, Offline, Revoked};
+        match self {
+            Self::NeverConnected => (Offline, kind::JOINED, "host_offline", "its host's agent has not connected yet"),
+            Self::Goodbye => (Offline, kind::HOST_OFFLINE, "host_offline", "its host's agent was stopped"),
+            Self::Silence => (Lost, kind::HOST_LOST, "host_lost", "its host's agent has gone silent"),
+            Self::HubRestarted => (Lost, kind::HUB_RESTARTED, "host_lost", "not heard from since the hub started"),
+            Self::Revoked => (Revoked, kind::REVOKED, "host_revoked", "its host has been revoked"),
+        }
+    }
+}
+
+/// Tells two machines apart that hold one certificate.
+pub fn machine_of(hello: &Host) -> String {
+    format!("{} (boot {})", hello.hostname, hello.descriptor.as_ref().map_or("", |descriptor| &descriptor.boot_id))
+}
+
+impl Draft<'_> {
+    /// Takes in what a host says of itself.
+    pub fn describe(&mut self, name: &str, hello: Host) -> Result<(), Refusal> {
+        let before = self.entry(name)?;
+        let mut entry = before.clone();
+        entry.host = Host {
+            hostname: hello.hostname,
+            color: if hello.color.is_empty() { Color::of(name).to_string() } else { hello.color },
+            labels: hello.labels,
+            ssh: hello.ssh,
+            descriptor: hello.descriptor,
+            degraded: hello.degraded,
+            ..entry.host
+        };
+        let kind = match &entry.host.degraded {
+            degraded if *degraded == before.host.degraded => kind::QUIET,
+            degraded if degraded.is_empty() => kind::HOST_RECOVERED,
+            _ => kind::HOST_DEGRADED,
+        };
+        if entry != before {
+            let detail = entry.host.degraded.join("; ");
+            self.push_member(Record::of_member(kind, entry).saying(detail));
+        }
+        Ok(())
+    }
+
+    /// Its sessions stay out of reach until the inventory confirms each one.
+    pub(super) fn mark_online(&mut self, name: &str, inventoried_boot: Option<String>) -> Result<(), Refusal> {
+        let before = self.entry(name)?;
+        let mut entry = MemberEntry { unreachable: None, ..before.clone() };
+        entry.inventoried_boot = inventoried_boot.unwrap_or(entry.inventoried_boot);
+        if !entry.host.status().is_reachable() {
+            entry.host.set_status(HostStatus::Online);
+            entry.host.last_seen = Some(time::timestamp(self.now_ms));
+            self.push(Record::of_member(kind::HOST_ONLINE, entry));
+        } else if entry != before {
+            self.push(Record::of_member(kind::QUIET, entry));
+        }
+        Ok(())
+    }
+
+    pub fn mark_absent(&mut self, name: &str, absence: Absence, last_seen_ms: u64) -> Result<(), Refusal> {
+        let mut entry = self.entry(name)?;
+        if entry.host.status().is_reachable() || matches!(absence, Absence::Goodbye) {
+            entry.host.last_seen = Some(time::timestamp(last_seen_ms.max(time::to_ms(entry.host.last_seen))));
+            self.push_member(self.absence_record(entry, absence));
+        }
+        Ok(())
+    }
+
+    /// Nothing that was read back from disk counts as live until an agent confirms it.
+    pub fn doubt_every_host(&mut self) -> Result<(), Refusal> {
+        let hosts: Vec<_> = self.members().map(|it| (it.entry.host.name.clone(), it.trail.last_update_ms)).collect();
+        hosts.into_iter().try_for_each(|(name, heard_ms)| self.mark_absent(&name, Absence::HubRestarted, heard_ms))
+    }
+
+    /// Notes that `machine` presented a connected host's certificate.
+    pub fn mark_conflict(&mut self, name: &str, machine: String) -> Result<(), Refusal> {
+        let mut entry = self.entry(name)?;
+        // A copy on the same machine cannot be told from the original, so it cannot be barred.
+        let is_new_clone = machine != machine_of(&entry.host) && !entry.clones.contains(&machine);
+        if is_new_clone {
+            entry.clones.push(machine.clone());
+            entry.clones.drain(..entry.clones.len().saturating_sub(CLONES_REMEMBERED));
+        }
+        if entry.host.status() == HostStatus::Online {
+            entry.host.set_status(HostStatus::Conflict);
+        } else if !is_new_clone {
+            return Ok(());
+        }
+        self.push(Record::of_member(kind::HOST_CONFLICT, entry).saying(format!("{machine} has the same certificate")));
+        Ok(())
+    }
+
+    pub fn clear_conflict(&mut self, name: &str) -> Result<(), Refusal> {
+        let mut entry = self.entry(name)?;
+        if entry.host.status() == HostStatus::Conflict {
+            entry.host.set_status(HostStatus::Online);
+            self.push(Record::of_member(kind::HOST_ONLINE, entry).saying("the clone has gone"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn absence_record(&self, mut entry: MemberEntry, absence: Absence) -> Record {
+        let (status, kind, reason, evidence) = absence.meaning();
+        entry.host.set_status(status);
+        entry.unreachable =
+            Some(Unreachable { reason: reason.into(), evidence: evidence.into(), since_ms: self.now_ms });
+        Record::of_member(kind, entry)
+    }
+
+    /// Pushes a member's record, then carries its labels, colour and absence over to its sessions.
+    pub(super) fn push_member(&mut self, record: Record) {
+        let name = record.member.clone();
+        self.push(record);
+        let Ok(member) = self.entry(&name) else { return };
+        for before in self.sessions(&name) {
+            let mut entry = before.as_ref().clone();
+            entry.reported.labels.clone_from(&member.host.labels);
+            entry.reported.host_color.clone_from(&member.host.color);
+            if member.unreachable.is_some() && !entry.reported.is_dead() {
+                entry.unreachable.clone_from(&member.unreachable);
+            }
+            if entry != *before {
+                self.push(Record::of_session(kind::QUIET, entry));
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Reading the view: who may see what, filters, and names for sessions.
+
+use std::{
+    ops::Bound::{Excluded, Included, Unbounded},
+    sync::Arc,
+};
+
+use sitrep_proto::{time, v1::SessionFilter};
+
+use super::{Fleet, Member};
+use crate::{record::SessionEntry, refusal::Refusal};
+
+/// How long a dead session stays in the default view.
+const RECENT_MS: u64 = 3600 * 1000;
+const CANDIDATES_LISTED: usize = 10;
+
+/// What a caller may read.
+#[derive(Clone, Debug)]
+pub enum Scope {
+    Fleet,
+    /// One host, from the revision at which it joined. Anything earlier under its name was another's.
+    Host {
+        name: String,
+        from_revision: u64,
+    },
+}
+
+impl Scope {
+    pub fn covers(&self, host: &str, revision: u64) -> bool {
+        match self {
+            Self::Fleet => true,
+            Self::Host { name, from_revision } => name == host && revision >= *from_revision,
+        }
+    }
+}
+
+/// A filter within a scope.
+pub struct Selection {
+    pub scope: Scope,
+    pub filter: SessionFilter,
+}
+
+impl Selection {
+    pub fn names_host(&self, host: &str) -> bool {
+        self.filter.hosts.is_empty() || self.filter.hosts.iter().any(|name| name == host)
+    }
+
+    pub fn matches(&self, entry: &SessionEntry, now_ms: u64) -> bool {
+        let (filter, session) = (&self.filter, &entry.reported);
+        let is_old = session.is_dead() && now_ms.saturating_sub(time::to_ms(session.since)) > RECENT_MS;
+        self.names_host(&session.host)
+            && filter.labels.iter().all(|(key, value)| session.labels.get(key) == Some(value))
+            && (filter.harnesses.is_empty() || filter.harnesses.contains(&session.harness))
+            && (filter.states.is_empty() || filter.states.contains(&entry.state().into()))
+            && (entry.attention() || (!filter.attention && (filter.all || !is_old)))
+    }
+}
+
+impl Fleet {
+    /// The hosts in `scope`, in order of name, starting at `first`.
+    pub fn hosts<'a>(&'a self, scope: &Scope, first: &str) -> impl Iterator<Item = &'a Member> {
+        let range = match scope {
+            Scope::Fleet => (Included(first), Unbounded),
+            Scope::Host { name, .. } if name.as_str() >= first => (Included(name.as_str()), Included(name.as_str())),
+            Scope::Host { .. } => (Included(first), Excluded(first)),
+        };
+        self.members.range::<str, _>(range).map(|(_, member)| member).filter(|member| member.entry.is_host())
+    }
+
+    pub fn host(&self, scope: &Scope, name: &str) -> Result<&Member, Refusal> {
+        let found = self.member(name).filter(|member| member.entry.is_host() && scope.covers(name, u64::MAX));
+        found.ok_or_else(|| Refusal::NoSuchMember(name.to_owned()))
+    }
+
+    /// The sessions that match, in order of host and short id, starting at the id `first`.
+    pub fn sessions<'a>(
+        &'a self,
+        selection: &'a Selection,
+        first: &'a str,
+        now_ms: u64,
+    ) -> impl Iterator<Item = &'a Arc<SessionEntry>> {
+        let (first_host, first_short) = first.split_once('/').unwrap_or((first, ""));
+        (self.hosts(&selection.scope, first_host))
+            .filter(|member| selection.names_host(&member.entry.host.name))
+            .flat_map(move |member| {
+                let start = if member.entry.host.name == first_host { first_short } else { "" };
+                member.sessions.range::<str, _>((Included(start), Unbounded)).map(|(_, entry)| entry)
+            })
+            .filter(move |entry| selection.matches(entry, now_ms))
+    }
+
+    pub fn resolve(&self, scope: &Scope, name: &str) -> Result<&Arc<SessionEntry>, Refusal> {
+        match name.split_once(['/', ':']) {
+            Some((host, _)) => resolve(self.host(scope, host).into_iter(), name),
+            None => resolve(self.hosts(scope, ""), name),
+        }
+    }
+}
+
+/// Finds the one session that `name` means: an id or alias, else `HOST:DIRNAME` or a prefix of an id.
+pub(super) fn resolve<'a>(
+    members: impl Iterator<Item = &'a Member>,
+    name: &str,
+) -> Result<&'a Arc<SessionEntry>, Refusal> {
+    let place = name.split_once(':');
+    let mut candidates = Vec::new();
+    for entry in members.flat_map(|member| member.sessions.values()).filter(|_| !name.is_empty()) {
+        let session = &entry.reported;
+        if session.id == name || session.alias == name {
+            return Ok(entry);
+        }
+        let is_candidate = match place {
+            Some((host, directory)) => session.host == host && session.directory_name() == directory,
+            None => session.id.starts_with(name) || session.short_id().starts_with(name),
+        };
+        if is_candidate {
+            candidates.push(entry);
+        }
+    }
+    // A directory means what runs there now, not everything that ever did.
+    if place.is_some() && candidates.iter().any(|entry| !entry.reported.is_dead()) {
+        candidates.retain(|entry| !entry.reported.is_dead());
+    }
+    match candidates[..] {
+        [] => Err(Refusal::NoSuchSession(name.to_owned())),
+        [only] => Ok(only),
+        _ => {
+            let describe = |entry: &&Arc<SessionEntry>| {
+                format!("{} ({}, {})", entry.reported.id, entry.reported.harness, entry.state())
+            };
+            let mut listed: Vec<_> = candidates.iter().take(CANDIDATES_LISTED).map(describe).collect();
+            if candidates.len() > listed.len() {
+                listed.push(format!("and {} more", candidates.len() - listed.len()));
+            }
+            Err(Refusal::Ambiguous { name: name.to_owned(), candidates: listed.join(", ") })
+        }
+    }
+}

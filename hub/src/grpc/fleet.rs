@@ -1,0 +1,127 @@
+//! `FleetService`.
+
+use sitrep_proto::{
+    time,
+    v1::{fleet_service_server::FleetService, *},
+};
+use tonic::{Request, Response, Status};
+
+use super::{Api, watch};
+use crate::{
+    auth::Caller,
+    fleet::{Scope, Selection},
+    history::{Chain, Query},
+    refusal::Refusal,
+};
+
+/// Even of the largest sessions, a page fits gRPC's usual limit of 4 MiB.
+const PAGE_SIZE: usize = 250;
+
+fn page_size(requested: u32) -> usize {
+    if requested == 0 { PAGE_SIZE } else { PAGE_SIZE.min(requested as usize) }
+}
+
+fn now() -> Option<time::Timestamp> {
+    Some(time::timestamp(time::now_ms()))
+}
+
+impl Api {
+    fn selection(&self, scope: Scope, filter: Option<SessionFilter>) -> Result<Selection, Refusal> {
+        let filter = filter.unwrap_or_default();
+        // A mistyped host must not look like a quiet one.
+        let fleet = self.0.ledger.fleet();
+        filter.hosts.iter().try_for_each(|name| fleet.host(&scope, name).map(drop))?;
+        Ok(Selection { scope, filter })
+    }
+
+    fn history_query(&self, scope: Scope, request: &ListEventsRequest) -> Result<Query, Refusal> {
+        let fleet = self.0.ledger.fleet();
+        let host = match &scope {
+            Scope::Host { name, .. } if request.host.is_empty() => name,
+            _ => &request.host,
+        };
+        let member = Some(host).filter(|host| !host.is_empty()).map(|host| fleet.host(&scope, host)).transpose()?;
+        let (chain, newest) = if !request.session.is_empty() {
+            let within = member.map_or(Scope::Fleet, |_| Scope::Host { name: host.clone(), from_revision: 0 });
+            let entry = fleet.resolve(&within, &request.session)?;
+            (Chain::Session(entry.reported.id.clone()), entry.last_event)
+        } else if let Some(member) = member {
+            (Chain::Host(host.clone()), member.trail.last_event)
+        } else {
+            (Chain::Fleet, fleet.revision)
+        };
+        let start = match request.page_token.as_str() {
+            "" => newest,
+            token => token.parse().map_err(|_| Refusal::Malformed(format!("{token:?} is not a page token")))?,
+        };
+        let (since_ms, page_size) = (time::to_ms(request.since), page_size(request.page_size));
+        Ok(Query { scope, chain, start: start.min(newest), since_ms, page_size })
+    }
+}
+
+#[tonic::async_trait]
+impl FleetService for Api {
+    async fn list_sessions(
+        &self,
+        request: Request<ListSessionsRequest>,
+    ) -> Result<Response<ListSessionsResponse>, Status> {
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        let selection = self.selection(caller.scope, request.filter)?;
+        let fleet = self.0.ledger.fleet();
+        let mut matching = fleet.sessions(&selection, &request.page_token, time::now_ms());
+        let sessions = matching.by_ref().take(page_size(request.page_size)).map(|entry| entry.view()).collect();
+        let next_page_token = matching.next().map(|entry| entry.reported.id.clone()).unwrap_or_default();
+        Ok(Response::new(ListSessionsResponse { sessions, next_page_token, read_at: now() }))
+    }
+
+    async fn get_session(&self, request: Request<GetSessionRequest>) -> Result<Response<GetSessionResponse>, Status> {
+        let scope = Caller::of(&request)?.scope;
+        let session = self.0.ledger.fleet().resolve(&scope, &request.get_ref().session)?.view();
+        Ok(Response::new(GetSessionResponse { session: Some(session), read_at: now() }))
+    }
+
+    async fn list_hosts(&self, request: Request<ListHostsRequest>) -> Result<Response<ListHostsResponse>, Status> {
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        let fleet = self.0.ledger.fleet();
+        let mut members = fleet.hosts(&caller.scope, &request.page_token);
+        let page = members.by_ref().take(page_size(request.page_size));
+        let hosts = page.map(|member| self.0.host_view(&fleet, &member.entry)).collect();
+        let next_page_token = members.next().map(|member| member.entry.host.name.clone()).unwrap_or_default();
+        Ok(Response::new(ListHostsResponse { hosts, next_page_token, read_at: now() }))
+    }
+
+    async fn list_events(&self, request: Request<ListEventsRequest>) -> Result<Response<ListEventsResponse>, Status> {
+        let query = self.history_query(Caller::of(&request)?.scope, request.get_ref())?;
+        let (events, next) = self.0.read(move |store| query.page(store)).await?;
+        let next_page_token = next.map(|revision| revision.to_string()).unwrap_or_default();
+        Ok(Response::new(ListEventsResponse { events, next_page_token }))
+    }
+
+    type WatchStream = watch::Changes;
+
+    async fn watch(&self, request: Request<WatchRequest>) -> Result<Response<Self::WatchStream>, Status> {
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        let selection = self.selection(caller.scope, request.filter)?;
+        Ok(Response::new(watch::start(self.0.clone(), caller.identity, selection, request.resume_token.parse().ok())))
+    }
+
+    async fn acknowledge_session(
+        &self,
+        request: Request<AcknowledgeSessionRequest>,
+    ) -> Result<Response<AcknowledgeSessionResponse>, Status> {
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        let session = self.0.ledger.write(move |draft| draft.acknowledge(caller.name(), &request.session)).await?;
+        Ok(Response::new(AcknowledgeSessionResponse { session: Some(session) }))
+    }
+
+    async fn name_session(
+        &self,
+        request: Request<NameSessionRequest>,
+    ) -> Result<Response<NameSessionResponse>, Status> {
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        let alias = (!request.alias.is_empty()).then(|| request.alias.parse()).transpose().map_err(Refusal::from)?;
+        let session =
+            self.0.ledger.write(move |draft| draft.name_session(caller.name(), &request.session, alias)).await?;
+        Ok(Response::new(NameSessionResponse { session: Some(session) }))
+    }
+}

@@ -1,0 +1,85 @@
+//! `MembershipService`.
+
+use sitrep_proto::{
+    certificate::fingerprint,
+    names::Name,
+    time,
+    token::JoinToken,
+    v1::{membership_service_server::MembershipService, *},
+};
+use tonic::{Request, Response, Status};
+
+use super::Api;
+use crate::{auth::Caller, fleet::TokenRequest, pki, refusal::Refusal};
+
+const DEFAULT_TTL_MS: u64 = 3600 * 1000;
+const SECRET_BYTES: usize = 16;
+
+impl Api {
+    fn issue(&self, id: &str, name: &str, key: &[u8]) -> Result<String, Refusal> {
+        self.0.authority.issue_member(id, name, key, self.0.tuning.certificate_lifetime).map_err(Refusal::internal)
+    }
+}
+
+#[tonic::async_trait]
+impl MembershipService for Api {
+    async fn join(&self, request: Request<JoinRequest>) -> Result<Response<JoinResponse>, Status> {
+        let request = request.into_inner();
+        let name: Name = request.name.parse().map_err(Refusal::from)?;
+        let key = pki::requested_key(&request.certificate_request)
+            .ok_or_else(|| Refusal::Malformed("the certificate request is not valid PKCS #10".to_owned()))?;
+        let (pin, id) = (fingerprint(&key), pki::new_member_id().map_err(Refusal::internal)?);
+        let member = self.0.ledger.write(move |draft| draft.join(&request.secret, &name, pin, id)).await?;
+        tracing::info!("{} joined", member.host.name);
+        Ok(Response::new(JoinResponse {
+            certificate_pem: self.issue(&member.host.id, &member.host.name, &key)?,
+            ca_pem: self.0.authority.certificate_pem.clone(),
+            roles: member.roles,
+        }))
+    }
+
+    async fn renew(&self, request: Request<RenewRequest>) -> Result<Response<RenewResponse>, Status> {
+        let identity = Caller::of(&request)?.identity;
+        Ok(Response::new(RenewResponse {
+            certificate_pem: self.issue(&identity.id, &identity.name, &identity.public_key)?,
+            ca_pem: self.0.authority.certificate_pem.clone(),
+        }))
+    }
+
+    async fn create_token(
+        &self,
+        request: Request<CreateTokenRequest>,
+    ) -> Result<Response<CreateTokenResponse>, Status> {
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        let roles: Vec<_> = request.roles().filter(|role| *role != Role::Unspecified).collect();
+        if roles.len() != request.roles.len() {
+            return Err(Refusal::Malformed("this hub does not know one of those roles".to_owned()).into());
+        }
+        let replaces: Option<Name> =
+            (!request.replace.is_empty()).then(|| request.replace.parse()).transpose().map_err(Refusal::from)?;
+        let token = JoinToken {
+            addresses: self.0.addresses.refresh(&self.0.authority).map_err(Refusal::internal)?,
+            ca_pin: self.0.authority.pin,
+            secret: pki::random::<SECRET_BYTES>().map_err(Refusal::internal)?.to_vec(),
+            replaces: replaces.clone(),
+        };
+        let ttl_ms = if request.ttl_ms == 0 { DEFAULT_TTL_MS } else { request.ttl_ms };
+        let ttl_ms = ttl_ms.min(time::millis(pki::AUTHORITY_LIFETIME));
+        let wanted = TokenRequest { secret: token.secret.clone(), roles, ttl_ms, uses: request.uses.max(1), replaces };
+        let entry = self.0.ledger.write(move |draft| draft.create_token(caller.name(), wanted)).await?;
+        let expires_at = Some(time::timestamp(entry.expires_at_ms));
+        Ok(Response::new(CreateTokenResponse { token: token.to_string(), expires_at, roles: entry.roles }))
+    }
+
+    async fn revoke(&self, request: Request<RevokeRequest>) -> Result<Response<RevokeResponse>, Status> {
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        self.0.ledger.write(move |draft| draft.revoke(caller.name(), &request.name)).await?;
+        Ok(Response::new(RevokeResponse {}))
+    }
+
+    async fn forget(&self, request: Request<ForgetRequest>) -> Result<Response<ForgetResponse>, Status> {
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        self.0.ledger.write(move |draft| draft.forget(caller.name(), &request.name)).await?;
+        Ok(Response::new(ForgetResponse {}))
+    }
+}

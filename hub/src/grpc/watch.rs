@@ -1,0 +1,138 @@
+//! One watcher: a snapshot or a replay of the log, a synced mark, then changes.
+
+use std::sync::Arc;
+
+use sitrep_proto::{
+    certificate::Identity,
+    time,
+    v1::{WatchResponse, WatchType, watch_response::Subject},
+};
+use tokio::sync::{
+    broadcast::{self, error::RecvError},
+    mpsc,
+};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+
+use crate::{
+    feed::{Change, Changed, ResumeToken},
+    fleet::Selection,
+    refusal::Refusal,
+    shared::Shared,
+};
+
+/// When it is full the watcher's task waits, falls behind the feed, and is reset. The writer never waits.
+const BUFFERED_MESSAGES: usize = 64;
+const RECORDS_PER_READ: u64 = 512;
+/// Further behind than this, a snapshot is cheaper than a replay.
+const LONGEST_REPLAY: u64 = 1_000_000;
+
+pub type Changes = ReceiverStream<Result<WatchResponse, Status>>;
+
+struct Watcher {
+    shared: Arc<Shared>,
+    identity: Arc<Identity>,
+    selection: Selection,
+    out: mpsc::Sender<Result<WatchResponse, Status>>,
+}
+
+pub fn start(
+    shared: Arc<Shared>,
+    identity: Arc<Identity>,
+    selection: Selection,
+    resume: Option<ResumeToken>,
+) -> Changes {
+    let (out, changes) = mpsc::channel(BUFFERED_MESSAGES);
+    // Held back so that the reason for closing fits even when the buffer is full.
+    let last_word = out.clone().try_reserve_owned();
+    shared.streams.clone().spawn(async move {
+        let watcher = Watcher { shared, identity, selection, out };
+        let refusal = tokio::select! {
+            biased;
+            refusal = watcher.shared.dismissal(&watcher.identity) => refusal,
+            () = watcher.out.closed() => return,
+            Err(refusal) = watcher.run(resume) => refusal,
+        };
+        if let Ok(last_word) = last_word {
+            last_word.send(Err(refusal.into()));
+        }
+    });
+    ReceiverStream::new(changes)
+}
+
+impl Watcher {
+    async fn run(&self, mut resume: Option<ResumeToken>) -> Result<(), Refusal> {
+        loop {
+            let (revision, mut feed) = match self.replay(resume.take()).await? {
+                Some(caught_up) => caught_up,
+                None => self.snapshot().await?,
+            };
+            self.send(WatchType::Synced, revision, true, None).await?;
+            loop {
+                match feed.recv().await {
+                    Ok(change) => self.tell(&change, false).await?,
+                    Err(RecvError::Lagged(_)) => break,
+                    Err(RecvError::Closed) => return Err(Refusal::Stopping),
+                }
+            }
+        }
+    }
+
+    async fn snapshot(&self) -> Result<(u64, broadcast::Receiver<Change>), Refusal> {
+        let ((revision, hosts, sessions), feed) = self.shared.ledger.subscribe(|fleet| {
+            let hosts =
+                fleet.hosts(&self.selection.scope, "").filter(|it| self.selection.names_host(&it.entry.host.name));
+            let hosts: Vec<_> = hosts.map(|member| self.shared.host_view(fleet, &member.entry)).collect();
+            (fleet.revision, hosts, fleet.sessions(&self.selection, "", time::now_ms()).cloned().collect::<Vec<_>>())
+        });
+        self.send(WatchType::Reset, revision, false, None).await?;
+        for host in hosts {
+            self.send(WatchType::Upsert, revision, false, Some(Subject::Host(host))).await?;
+        }
+        for entry in sessions {
+            self.send(WatchType::Upsert, revision, false, Some(Subject::Session(entry.view()))).await?;
+        }
+        Ok((revision, feed))
+    }
+
+    /// Sends every change after `token`. `None` if the token is of no use in this store.
+    async fn replay(&self, token: Option<ResumeToken>) -> Result<Option<(u64, broadcast::Receiver<Change>)>, Refusal> {
+        let (revision, feed) = self.shared.ledger.subscribe(|fleet| fleet.revision);
+        let is_usable = |token: &ResumeToken| {
+            token.epoch == self.shared.ledger.store().epoch
+                && revision.checked_sub(token.revision).is_some_and(|behind| behind <= LONGEST_REPLAY)
+        };
+        let Some(ResumeToken { revision: mut sent, .. }) = token.filter(is_usable) else { return Ok(None) };
+        while sent < revision {
+            let last = revision.min(sent + RECORDS_PER_READ);
+            let records: Vec<_> = self.shared.read(move |store| store.records(sent + 1..=last).collect()).await?;
+            for change in records.iter().filter_map(|record| Change::of(record, None)) {
+                self.tell(&change, true).await?;
+            }
+            sent = last;
+        }
+        Ok(Some((revision, feed)))
+    }
+
+    async fn tell(&self, change: &Change, replayed: bool) -> Result<(), Refusal> {
+        let Some(kind) = change.as_seen_by(&self.selection, replayed, time::now_ms()) else { return Ok(()) };
+        let subject = match &change.subject {
+            Changed::Session { after, .. } => Subject::Session(after.view()),
+            Changed::Member(entry) => Subject::Host(self.shared.host_view(&self.shared.ledger.fleet(), entry)),
+        };
+        self.send(kind, change.revision, true, Some(subject)).await
+    }
+
+    async fn send(
+        &self,
+        kind: WatchType,
+        revision: u64,
+        resumable: bool,
+        subject: Option<Subject>,
+    ) -> Result<(), Refusal> {
+        let token = ResumeToken { epoch: self.shared.ledger.store().epoch, revision };
+        let resume_token = if resumable { token.to_string() } else { String::new() };
+        let message = WatchResponse { r#type: kind.into(), revision, resume_token, subject };
+        self.out.send(Ok(message)).await.map_err(|_| Refusal::Stopping)
+    }
+}

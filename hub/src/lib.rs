@@ -1,0 +1,24 @@
+//! The hub: takes sessions from agents, keeps their history, and serves one view of them.
+//!
+//! Every change is a record in one log. [`fleet`] decides which records a request makes, [`writer`] commits and then
+//! publishes them, and [`grpc`] serves the result.
+
+mod addresses;
+mod auth;
+mod feed;
+mod fleet;
+mod grpc;
+mod history;
+mod links;
+mod listener;
+mod options;
+mod pki;
+mod record;
+mod refusal;
+mod server;
+mod shared;
+mod store;
+mod writer;
+
+pub use options::{Options, Tuning};
+pub use server::{Hub, HubError, admin_directory, ensure_not_running};

@@ -1,0 +1,96 @@
+//! Which stream speaks for each host. It lives in memory, since heartbeats are never stored.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use sitrep_proto::time::now_ms;
+use tokio::{sync::Notify, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+/// How long a connected agent has to answer when a second one turns up.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Link {
+    /// Its stream has ended. The link stays until its host is lost or is back.
+    pub closed: CancellationToken,
+    /// A newer stream speaks for the host.
+    pub superseded: CancellationToken,
+    pub probe_wanted: Notify,
+    pub heartbeat_heard: Notify,
+    heard_at_ms: AtomicU64,
+    /// Zero when there is no conflict.
+    pub clone_seen_at_ms: AtomicU64,
+}
+
+impl Link {
+    pub fn mark_heard(&self) {
+        self.heard_at_ms.store(now_ms(), Relaxed);
+    }
+
+    pub fn heard_at_ms(&self) -> u64 {
+        self.heard_at_ms.load(Relaxed)
+    }
+
+    async fn answers_probe(&self) -> bool {
+        let heard = self.heartbeat_heard.notified();
+        self.probe_wanted.notify_one();
+        timeout(PROBE_TIMEOUT, self.closed.run_until_cancelled(heard)).await == Ok(Some(()))
+    }
+}
+
+/// By member id.
+#[derive(Default)]
+pub struct Links(Mutex<HashMap<String, Arc<Link>>>);
+
+impl Links {
+    pub fn get(&self, id: &str) -> Option<Arc<Link>> {
+        self.lock().get(id).cloned()
+    }
+
+    /// Makes a new stream the host's link, unless the one before it still answers.
+    ///
+    /// A restarted agent and a cloned VM look alike; only the old stream's answer tells them apart.
+    pub async fn claim(&self, id: &str) -> Option<Arc<Link>> {
+        let mut silent: Option<Arc<Link>> = None;
+        loop {
+            let incumbent = {
+                let mut links = self.lock();
+                match links.get(id) {
+                    Some(incumbent) if silent.is_none_or(|silent| !Arc::ptr_eq(&silent, incumbent)) => {
+                        incumbent.clone()
+                    }
+                    _ => {
+                        let link = Arc::new(Link::default());
+                        link.mark_heard();
+                        if let Some(old) = links.insert(id.to_owned(), link.clone()) {
+                            old.superseded.cancel();
+                        }
+                        return Some(link);
+                    }
+                }
+            };
+            if incumbent.answers_probe().await {
+                return None;
+            }
+            silent = Some(incumbent);
+        }
+    }
+
+    pub fn release(&self, id: &str, link: &Arc<Link>) {
+        let mut links = self.lock();
+        if links.get(id).is_some_and(|current| Arc::ptr_eq(current, link)) {
+            links.remove(id);
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Arc<Link>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,129 @@
+//! The hub's certificate authority.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertificateSigningRequestParams, DistinguishedName, DnType,
+    ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose, PublicKeyData, SanType, SerialNumber,
+    SubjectPublicKeyInfo,
+};
+use ring::rand::{SecureRandom, SystemRandom};
+use rustls::{
+    pki_types::{CertificateDer, PrivatePkcs8KeyDer, pem::PemObject},
+    sign::CertifiedKey,
+};
+use sitrep_proto::{
+    certificate::{Fingerprint, MEMBER_URI, fingerprint, key_pin},
+    enrol::generate_key,
+    files::{self, FileError},
+    text, tls,
+};
+use time::OffsetDateTime;
+
+const CERTIFICATE_FILE: &str = "ca.pem";
+const KEY_FILE: &str = "ca-key.pem";
+/// Also that of certificates whose keys sit beside the CA's, which a short life would not protect.
+pub const AUTHORITY_LIFETIME: Duration = Duration::from_secs(20 * 365 * 24 * 3600);
+/// Clients check the hub's certificates on their own clocks, which may be far behind.
+const CLIENT_CLOCK_ALLOWANCE: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Debug, thiserror::Error)]
+pub enum PkiError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(
+        "the CA in {} is missing or damaged; put {CERTIFICATE_FILE} and {KEY_FILE} back, or remove the directory to \
+         start afresh and join every machine again",
+        .0.display()
+    )]
+    Damaged(PathBuf),
+    #[error("cannot issue a certificate")]
+    Issue(#[from] rcgen::Error),
+    #[error("cannot set up TLS")]
+    Tls(#[from] rustls::Error),
+    #[error("the system gives no random numbers")]
+    Random,
+}
+
+pub fn random<const N: usize>() -> Result<[u8; N], PkiError> {
+    let mut bytes = [0; N];
+    SystemRandom::new().fill(&mut bytes).map_err(|_| PkiError::Random)?;
+    Ok(bytes)
+}
+
+pub fn new_member_id() -> Result<String, PkiError> {
+    Ok(text::hex(&random::<8>()?))
+}
+
+/// The key in a signing request, as SubjectPublicKeyInfo. Everything else that it asks for is ignored.
+pub fn requested_key(request_der: &[u8]) -> Option<Vec<u8>> {
+    Some(CertificateSigningRequestParams::from_der(&request_der.into()).ok()?.public_key.subject_public_key_info())
+}
+
+pub struct Authority {
+    pub certificate_pem: String,
+    pub certificate: CertificateDer<'static>,
+    pub pin: Fingerprint,
+    issuer: Issuer<'static, KeyPair>,
+}
+
+impl Authority {
+    /// `may_create` is false once there is a store, whose members a new CA would silently lock out.
+    pub fn open(directory: &Path, may_create: bool) -> Result<Self, PkiError> {
+        let (certificate_path, key_path) = (directory.join(CERTIFICATE_FILE), directory.join(KEY_FILE));
+        if may_create && !certificate_path.exists() {
+            let key = generate_key()?;
+            let name = format!("sitrep CA {}", new_member_id()?);
+            let mut params = params(&name, CLIENT_CLOCK_ALLOWANCE, AUTHORITY_LIFETIME)?;
+            params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+            params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+            files::write_atomically(&key_path, key.serialize_pem().as_bytes())?;
+            files::write_atomically(&certificate_path, params.self_signed(&key)?.pem().as_bytes())?;
+        }
+        let pems = files::read_text_if_present(&certificate_path)?.zip(files::read_text_if_present(&key_path)?);
+        pems.and_then(|(certificate, key)| Self::parse(certificate, &key))
+            .ok_or_else(|| PkiError::Damaged(directory.into()))
+    }
+
+    fn parse(certificate_pem: String, key_pem: &str) -> Option<Self> {
+        let key = KeyPair::from_pem(key_pem).ok()?;
+        let certificate = CertificateDer::from_pem_slice(certificate_pem.as_bytes()).ok()?;
+        let pin = key_pin(&certificate).filter(|pin| *pin == fingerprint(&key.subject_public_key_info()))?;
+        Some(Self { issuer: Issuer::from_ca_cert_der(&certificate, key).ok()?, certificate_pem, certificate, pin })
+    }
+
+    /// A client certificate, as PEM, for a SubjectPublicKeyInfo.
+    pub fn issue_member(&self, id: &str, name: &str, key: &[u8], lifetime: Duration) -> Result<String, PkiError> {
+        // Only the hub checks it, so the margin is for the hub's own clock stepping back.
+        let mut params = params(name, (lifetime / 20).min(Duration::from_secs(3600)), lifetime)?;
+        params.subject_alt_names = vec![SanType::URI(format!("{MEMBER_URI}{id}").try_into()?)];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        Ok(params.signed_by(&SubjectPublicKeyInfo::from_der(key)?, &self.issuer)?.pem())
+    }
+
+    /// A server certificate with a new key. The chain includes the CA, which a joiner finds by its pin.
+    pub fn issue_server(&self, hosts: Vec<String>) -> Result<CertifiedKey, PkiError> {
+        let key = generate_key()?;
+        let mut params = params("sitrep hub", CLIENT_CLOCK_ALLOWANCE, AUTHORITY_LIFETIME)?;
+        params.subject_alt_names = CertificateParams::new(hosts)?.subject_alt_names;
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        let chain = vec![params.signed_by(&key, &self.issuer)?.der().clone(), self.certificate.clone()];
+        Ok(CertifiedKey::from_der(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into(), &tls::provider())?)
+    }
+}
+
+fn params(common_name: &str, backdate: Duration, lifetime: Duration) -> Result<CertificateParams, PkiError> {
+    let mut params = CertificateParams::default();
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    params.serial_number = Some(SerialNumber::from_slice(&random::<16>()?));
+    params.not_before = OffsetDateTime::now_utc() - backdate;
+    params.not_after = OffsetDateTime::now_utc() + lifetime.min(AUTHORITY_LIFETIME);
+    params.is_ca = IsCa::ExplicitNoCa;
+    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+    params.use_authority_key_identifier_extension = true;
+    Ok(params)
+}

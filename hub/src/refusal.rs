@@ -1,0 +1,106 @@
+//! Every way the hub says no, and its gRPC status.
+
+use sitrep_proto::{names::Invalid, refusal, v1::Role};
+use tonic::{Code, Status};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("this call needs a client certificate; get one with `sitrep join`")]
+    NoCertificate,
+    #[error("the hub no longer knows {0}; join again with `sitrep join --force` and a token from `sitrep token`")]
+    UnknownMember(String),
+    #[error("{0} has been revoked; to let it back in, use a token from `sitrep token --replace {0}`")]
+    Revoked(String),
+    #[error("another machine has taken over the name {0}; join again with `sitrep join --force --name NAME`")]
+    Replaced(String),
+    #[error("the certificate of {0} has expired; join again with a token from `sitrep token --replace {0}`")]
+    CertificateExpired(String),
+    #[error(
+        "this needs the {role} role, which {name} lacks; run it on the hub, or join again with a token from \
+         `sitrep token --replace {name} --role {role}`"
+    )]
+    MissingRole { name: String, role: Role },
+    #[error("no role may call {0}")]
+    UnknownMethod(String),
+    #[error(
+        "another machine is already connected as {0}, so this one looks like a clone; give it its own identity with \
+         `sitrep join --force --name NAME TOKEN`"
+    )]
+    Clone(String),
+    #[error("the hub does not know this token; make a new one with `sitrep token` on the hub")]
+    UnknownToken,
+    #[error("this token has been used; make a new one with `sitrep token` (`--uses N` admits several machines)")]
+    TokenUsed,
+    #[error("this token has expired; make a new one with `sitrep token` (`--ttl` makes it last longer)")]
+    TokenExpired,
+    #[error("the name {0} is taken; choose another with `--name`, or take it over with `sitrep token --replace {0}`")]
+    NameTaken(String),
+    #[error("this token is for the name {0}; leave out `--name`")]
+    TokenForOtherName(String),
+    #[error("no host or member is named {0:?}; `sitrep hosts` lists the hosts")]
+    NoSuchMember(String),
+    #[error("{0} is the hub's own admin, which cannot be revoked, forgotten or replaced")]
+    LocalAdmin(String),
+    #[error("{0} is online; stop its agent or run `sitrep revoke {0}` first")]
+    StillOnline(String),
+    #[error("no session matches {0:?}; `sitrep ls --all` lists them")]
+    NoSuchSession(String),
+    #[error("{name:?} matches several sessions; use one of: {candidates}")]
+    Ambiguous { name: String, candidates: String },
+    #[error("the alias {alias} belongs to {session}; choose another, or free it with `sitrep name {session} ''`")]
+    AliasTaken { alias: String, session: String },
+    #[error("{0}")]
+    Malformed(String),
+    #[error("a newer stream speaks for this host")]
+    Superseded,
+    #[error("the hub is shutting down")]
+    Stopping,
+    #[error("the hub failed: {0}")]
+    Internal(String),
+}
+
+impl From<Invalid> for Refusal {
+    fn from(invalid: Invalid) -> Self {
+        Self::Malformed(invalid.to_string())
+    }
+}
+
+impl Refusal {
+    pub fn internal(error: impl std::error::Error) -> Self {
+        let cause = sitrep_proto::error_chain(&error);
+        tracing::error!("{cause}");
+        Self::Internal(cause)
+    }
+}
+
+impl From<Refusal> for Status {
+    fn from(refusal: Refusal) -> Self {
+        let (code, reason) = match refusal {
+            Refusal::NoCertificate => (Code::Unauthenticated, "NO_CERTIFICATE"),
+            Refusal::UnknownMember(_) => (Code::Unauthenticated, "UNKNOWN_MEMBER"),
+            Refusal::Revoked(_) => (Code::Unauthenticated, "REVOKED"),
+            Refusal::Replaced(_) => (Code::Unauthenticated, "REPLACED"),
+            Refusal::CertificateExpired(_) => (Code::Unauthenticated, "CERTIFICATE_EXPIRED"),
+            Refusal::MissingRole { .. } => (Code::PermissionDenied, "MISSING_ROLE"),
+            Refusal::UnknownMethod(_) => (Code::Unimplemented, "UNKNOWN_METHOD"),
+            Refusal::Clone(_) => (Code::AlreadyExists, "CLONE"),
+            Refusal::UnknownToken => (Code::Unauthenticated, "UNKNOWN_TOKEN"),
+            Refusal::TokenUsed => (Code::Unauthenticated, "TOKEN_USED"),
+            Refusal::TokenExpired => (Code::Unauthenticated, "TOKEN_EXPIRED"),
+            Refusal::NameTaken(_) => (Code::AlreadyExists, "NAME_TAKEN"),
+            Refusal::TokenForOtherName(_) => (Code::InvalidArgument, "TOKEN_FOR_OTHER_NAME"),
+            Refusal::NoSuchMember(_) => (Code::NotFound, "NO_SUCH_MEMBER"),
+            Refusal::LocalAdmin(_) => (Code::FailedPrecondition, "LOCAL_ADMIN"),
+            Refusal::StillOnline(_) => (Code::FailedPrecondition, "STILL_ONLINE"),
+            Refusal::NoSuchSession(_) => (Code::NotFound, "NO_SUCH_SESSION"),
+            Refusal::Ambiguous { .. } => (Code::InvalidArgument, "AMBIGUOUS_SESSION"),
+            Refusal::AliasTaken { .. } => (Code::AlreadyExists, "ALIAS_TAKEN"),
+            Refusal::Malformed(_) => (Code::InvalidArgument, "MALFORMED"),
+            Refusal::Superseded => (Code::Unavailable, "SUPERSEDED"),
+            Refusal::Stopping => (Code::Unavailable, "STOPPING"),
+            Refusal::Internal(_) => (Code::Internal, "INTERNAL"),
+        };
+        // A refusal may quote its request, and a status travels in headers.
+        refusal::status(code, reason, sitrep_proto::text::line(&refusal.to_string(), 1500))
+    }
+}

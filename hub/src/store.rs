@@ -1,0 +1,151 @@
+//! The log and the snapshot on disk. Nothing else in the hub knows of sled.
+
+use std::{
+    fs::File,
+    io,
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
+};
+
+use prost::Message;
+use sitrep_proto::files;
+
+use crate::record::{Key, Record, Saved};
+
+const FORMAT: u64 = 1;
+const CACHE_BYTES: u64 = 32 << 20;
+/// sled moves a page of over a quarter of a segment to a blob file, which it never syncs. A page holds some 17 records.
+const SEGMENT_BYTES: usize = 2 << 20;
+
+const FORMAT_KEY: &[u8] = b"meta/format";
+const EPOCH_KEY: &[u8] = b"meta/epoch";
+const SNAPSHOT_REVISION_KEY: &[u8] = b"meta/snapshot";
+const LOG_PREFIX: &[u8] = b"r";
+const SNAPSHOT_PREFIX: &[u8] = b"s";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the store at {} has format {found}, and this sitrep reads up to {FORMAT}; upgrade it", path.display())]
+    Newer { path: PathBuf, found: u64 },
+    #[error("cannot read or write the store; check its disk for space")]
+    Sled(#[from] sled::Error),
+    #[error("cannot sync the store; check its disk for space")]
+    Sync(#[from] io::Error),
+    #[error("the store holds a damaged value")]
+    Damaged(#[from] prost::DecodeError),
+}
+
+pub struct Store {
+    tree: sled::Db,
+    /// sled's own file. Its `flush` stops short of the disk, so each commit syncs this too.
+    file: File,
+    /// Drawn when the store is made. Revisions of different epochs have nothing to do with each other.
+    pub epoch: u64,
+}
+
+fn log_key(revision: u64) -> Vec<u8> {
+    [LOG_PREFIX, &revision.to_be_bytes()].concat()
+}
+
+fn snapshot_key(key: &Key) -> Vec<u8> {
+    match key {
+        Key::Member(name) => [SNAPSHOT_PREFIX, b"m", name.as_bytes()].concat(),
+        Key::Session(id) => [SNAPSHOT_PREFIX, b"s", id.as_bytes()].concat(),
+        Key::Token(hash) => [SNAPSHOT_PREFIX, b"t", hash].concat(),
+    }
+}
+
+fn decode<T: Message + Default>(item: sled::Result<(sled::IVec, sled::IVec)>) -> Result<T, StoreError> {
+    Ok(T::decode(&item?.1[..])?)
+}
+
+impl Store {
+    /// `new_epoch` is used only if the store does not exist yet.
+    pub fn open(path: &Path, new_epoch: u64) -> Result<Self, StoreError> {
+        let config = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).segment_size(SEGMENT_BYTES);
+        let tree = config.flush_every_ms(None).open()?;
+        let mut store = Self { tree, file: File::options().write(true).open(path.join("db"))?, epoch: new_epoch };
+        match store.number(FORMAT_KEY)? {
+            Some(found) if found > FORMAT => return Err(StoreError::Newer { path: path.to_owned(), found }),
+            Some(_) => store.epoch = store.number(EPOCH_KEY)?.unwrap_or(new_epoch),
+            None => {
+                let mut batch = sled::Batch::default();
+                batch.insert(FORMAT_KEY, &FORMAT.to_be_bytes());
+                batch.insert(EPOCH_KEY, &new_epoch.to_be_bytes());
+                store.commit(batch)?;
+                path.ancestors().take(2).try_for_each(files::sync_directory)?;
+            }
+        }
+        Ok(store)
+    }
+
+    /// Returns once all of `records` are on disk. After a crash either all are there or none is.
+    pub fn append(&self, records: &[Record]) -> Result<(), StoreError> {
+        let mut batch = sled::Batch::default();
+        for record in records {
+            batch.insert(log_key(record.revision), record.encode_to_vec());
+        }
+        self.commit(batch)
+    }
+
+    pub fn records(
+        &self,
+        revisions: RangeInclusive<u64>,
+    ) -> impl DoubleEndedIterator<Item = Result<Record, StoreError>> {
+        self.tree.range(log_key(*revisions.start())..=log_key(*revisions.end())).map(decode)
+    }
+
+    pub fn record(&self, revision: u64) -> Result<Option<Record>, StoreError> {
+        Ok(self.tree.get(log_key(revision))?.map(|value| Record::decode(&value[..])).transpose()?)
+    }
+
+    /// Brings the snapshot up to `revision`, given the pieces that changed since the last call.
+    pub fn update_snapshot<'a>(
+        &self,
+        revision: u64,
+        pieces: impl Iterator<Item = (&'a Key, Option<Saved>)>,
+    ) -> Result<(), StoreError> {
+        let mut batch = sled::Batch::default();
+        for (key, saved) in pieces {
+            match saved {
+                Some(saved) => batch.insert(snapshot_key(key), saved.encode_to_vec()),
+                None => batch.remove(snapshot_key(key)),
+            }
+        }
+        batch.insert(SNAPSHOT_REVISION_KEY, &revision.to_be_bytes());
+        self.commit(batch)
+    }
+
+    /// The snapshot's revision and its pieces.
+    pub fn snapshot(&self) -> Result<(u64, impl Iterator<Item = Result<Saved, StoreError>>), StoreError> {
+        Ok((self.number(SNAPSHOT_REVISION_KEY)?.unwrap_or(0), self.tree.scan_prefix(SNAPSHOT_PREFIX).map(decode)))
+    }
+
+    fn commit(&self, batch: sled::Batch) -> Result<(), StoreError> {
+        self.tree.apply_batch(batch)?;
+        self.tree.flush()?;
+        Ok(self.file.sync_data()?)
+    }
+
+    fn number(&self, key: &[u8]) -> Result<Option<u64>, StoreError> {
+        Ok(self.tree.get(key)?.and_then(|value| value[..].try_into().ok()).map(u64::from_be_bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_format_is_refused() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::open(directory.path(), 1).unwrap();
+        store.tree.insert(FORMAT_KEY, &(FORMAT + 1).to_be_bytes()).unwrap();
+        store.commit(sled::Batch::default()).unwrap();
+        let copy = tempfile::tempdir().unwrap();
+        for name in ["db", "conf"] {
+            std::fs::copy(directory.path().join(name), copy.path().join(name)).unwrap();
+        }
+        assert!(matches!(Store::open(copy.path(), 2), Err(StoreError::Newer { found: 2, .. })));
+    }
+}

@@ -1,0 +1,163 @@
+//! A member's certificate and key, and the hub that they are for, as one directory.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    certificate::Identity,
+    files::{self, FileError},
+    names::Address,
+    v1::Role,
+};
+
+pub const CA_FILE: &str = "ca.pem";
+pub const CERTIFICATE_FILE: &str = "cert.pem";
+pub const KEY_FILE: &str = "key.pem";
+const MEMBERSHIP_FILE: &str = "membership.json";
+const FORMAT: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CredentialsError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{} is damaged; join again with a token from `sitrep token --replace NAME`", .0.display())]
+    Damaged(PathBuf),
+    #[error("{} was written by a newer sitrep; upgrade this one", .0.display())]
+    Newer(PathBuf),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Membership {
+    format: u32,
+    #[serde(default)]
+    addresses: Vec<Address>,
+    #[serde(default)]
+    roles: Vec<Role>,
+}
+
+/// Credentials as they are issued, ready to be stored.
+pub struct Issued {
+    pub addresses: Vec<Address>,
+    pub roles: Vec<Role>,
+    pub ca_pem: String,
+    pub certificate_pem: String,
+    pub key_pem: String,
+}
+
+/// A private directory beside the final one. Making it first proves that the credentials can be stored.
+pub struct Staging {
+    scratch: tempfile::TempDir,
+    directory: PathBuf,
+    _created: Created,
+}
+
+/// Directories that were made for the staging, innermost first. Those that are still empty go with it.
+struct Created(Vec<PathBuf>);
+
+impl Drop for Created {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|directory| drop(fs::remove_dir(directory)));
+    }
+}
+
+impl Staging {
+    pub fn new(directory: &Path) -> Result<Self, FileError> {
+        let parent = directory.parent().unwrap_or(directory);
+        let created = Created(parent.ancestors().take_while(|it| !it.exists()).map(Path::to_owned).collect());
+        files::create_private_dir(parent)?;
+        let scratch = tempfile::tempdir_in(parent).map_err(FileError::on("write in", parent))?;
+        Ok(Self { scratch, directory: directory.to_owned(), _created: created })
+    }
+
+    /// Puts `issued` in place of any earlier credentials, never a mixture of the two.
+    pub fn commit(self, issued: Issued) -> Result<Credentials, CredentialsError> {
+        let fresh = self.scratch.path().join("fresh");
+        files::create_private_dir(&fresh)?;
+        let membership = Membership { format: FORMAT, addresses: issued.addresses, roles: issued.roles };
+        for (name, content) in [
+            (CA_FILE, issued.ca_pem),
+            (CERTIFICATE_FILE, issued.certificate_pem),
+            (KEY_FILE, issued.key_pem),
+            (MEMBERSHIP_FILE, format!("{:#}\n", serde_json::json!(membership))),
+        ] {
+            files::write_atomically(&fresh.join(name), content.as_bytes())?;
+        }
+        let swap = || {
+            if self.directory.exists() {
+                fs::rename(&self.directory, self.scratch.path().join("old"))?;
+            }
+            fs::rename(&fresh, &self.directory)?;
+            files::sync_directory(self.directory.parent().unwrap_or(&self.directory))
+        };
+        swap().map_err(FileError::on("write", &self.directory))?;
+        Credentials::load(&self.directory)?.ok_or(CredentialsError::Damaged(self.directory))
+    }
+}
+
+#[derive(Debug)]
+pub struct Credentials {
+    pub directory: PathBuf,
+    pub addresses: Vec<Address>,
+    /// As granted at joining. The hub alone enforces them.
+    pub roles: Vec<Role>,
+    pub identity: Identity,
+    pub authorities: Vec<CertificateDer<'static>>,
+    pub certificate: CertificateDer<'static>,
+    pub key: PrivateKeyDer<'static>,
+}
+
+impl Credentials {
+    /// `None` when this machine has not joined.
+    pub fn load(directory: &Path) -> Result<Option<Self>, CredentialsError> {
+        let damaged = |name: &str| CredentialsError::Damaged(directory.join(name));
+        let read = |name: &str| files::read_text(&directory.join(name)).map(String::into_bytes);
+        let Some(membership) = files::read_text_if_present(&directory.join(MEMBERSHIP_FILE))? else { return Ok(None) };
+        let membership: Membership = serde_json::from_str(&membership).map_err(|_| damaged(MEMBERSHIP_FILE))?;
+        if membership.format > FORMAT {
+            return Err(CredentialsError::Newer(directory.join(MEMBERSHIP_FILE)));
+        }
+        let certificate =
+            CertificateDer::from_pem_slice(&read(CERTIFICATE_FILE)?).map_err(|_| damaged(CERTIFICATE_FILE))?;
+        let authorities = CertificateDer::pem_slice_iter(&read(CA_FILE)?).collect::<Result<Vec<_>, _>>();
+        Ok(Some(Self {
+            directory: directory.to_owned(),
+            addresses: membership.addresses,
+            roles: membership.roles,
+            identity: Identity::from_der(&certificate).ok_or_else(|| damaged(CERTIFICATE_FILE))?,
+            authorities: authorities.ok().filter(|list| !list.is_empty()).ok_or_else(|| damaged(CA_FILE))?,
+            key: PrivateKeyDer::from_pem_slice(&read(KEY_FILE)?).map_err(|_| damaged(KEY_FILE))?,
+            certificate,
+        }))
+    }
+
+    /// Stores a renewed certificate, after checking that it is for this member and this key.
+    pub fn store_renewal(&mut self, certificate_pem: &str, ca_pem: &str) -> Result<(), CredentialsError> {
+        let path = self.directory.join(CERTIFICATE_FILE);
+        let renewed = CertificateDer::from_pem_slice(certificate_pem.as_bytes()).ok().and_then(|der| {
+            let identity = Identity::from_der(&der)?;
+            (identity.id == self.identity.id && identity.public_key == self.identity.public_key)
+                .then_some((der, identity))
+        });
+        let has_authority = CertificateDer::from_pem_slice(ca_pem.as_bytes()).is_ok();
+        let Some(renewed) = renewed.filter(|_| has_authority) else { return Err(CredentialsError::Damaged(path)) };
+        // A `join` may have replaced the directory since these credentials were loaded.
+        if Self::load(&self.directory)?.is_some_and(|stored| stored.identity.public_key == self.identity.public_key) {
+            files::write_atomically(&self.directory.join(CA_FILE), ca_pem.as_bytes())?;
+            files::write_atomically(&path, certificate_pem.as_bytes())?;
+        }
+        (self.certificate, self.identity) = renewed;
+        Ok(())
+    }
+
+    /// Points the stored credentials at a hub that has moved.
+    pub fn store_addresses(&mut self, addresses: Vec<Address>) -> Result<(), FileError> {
+        self.addresses.clone_from(&addresses);
+        let membership = serde_json::json!(Membership { format: FORMAT, addresses, roles: self.roles.clone() });
+        files::write_atomically(&self.directory.join(MEMBERSHIP_FILE), format!("{membership:#}\n").as_bytes())
+    }
+}

@@ -1,0 +1,82 @@
+//! Files that are private to the user and survive a crash.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {action} {}", path.display())]
+pub struct FileError {
+    pub action: &'static str,
+    pub path: PathBuf,
+    #[source]
+    pub cause: io::Error,
+}
+
+impl FileError {
+    /// For `map_err`.
+    pub fn on(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self { action, path: path.to_owned(), cause }
+    }
+}
+
+pub fn create_private_dir(path: &Path) -> Result<(), FileError> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path).map_err(FileError::on("create", path))
+}
+
+pub fn read_text(path: &Path) -> Result<String, FileError> {
+    fs::read_to_string(path).map_err(FileError::on("read", path))
+}
+
+/// `None` when there is no such file.
+pub fn read_text_if_present(path: &Path) -> Result<Option<String>, FileError> {
+    match read_text(path) {
+        Err(error) if error.cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Replaces a file whole or not at all. A symlink is followed and an existing mode kept; a new file is private.
+pub fn write_atomically(path: &Path, content: &[u8]) -> Result<(), FileError> {
+    let write = || -> io::Result<()> {
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let directory = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut file = tempfile::NamedTempFile::new_in(directory)?;
+        if let Ok(existing) = fs::metadata(&target) {
+            file.as_file().set_permissions(existing.permissions())?;
+        }
+        file.write_all(content)?;
+        file.as_file().sync_all()?;
+        file.persist(&target)?;
+        sync_directory(directory)
+    };
+    write().map_err(FileError::on("write", path))
+}
+
+/// Makes a directory's entries durable.
+pub fn sync_directory(directory: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
+}
+
+/// Held for as long as one process owns a directory. The kernel frees it if the process dies.
+#[derive(Debug)]
+pub struct DirectoryLock(#[expect(dead_code, reason = "closing the file releases the lock")] File);
+
+impl DirectoryLock {
+    /// `None` when another process holds it.
+    pub fn acquire(directory: &Path) -> Result<Option<Self>, FileError> {
+        create_private_dir(directory)?;
+        let path = directory.join("lock");
+        let file = File::options().append(true).create(true).open(&path).map_err(FileError::on("open", &path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(FileError::on("lock", &path)(cause)),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The contract's JSON. Every key is always present; what is not known is null.
+
+use serde_json::{Value, json};
+
+use crate::{
+    time::{self, Timestamp},
+    v1::{Descriptor, Event, Host, Liveness, Session, State, WatchResponse, watch_response::Subject},
+};
+
+fn text(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn moment(moment: Option<Timestamp>) -> Option<String> {
+    moment.map(|moment| time::rfc3339(time::to_ms(Some(moment))))
+}
+
+fn state(state: State) -> Option<State> {
+    Some(state).filter(|state| *state != State::Unspecified)
+}
+
+pub fn session(session: &Session) -> Value {
+    json!({
+        "id": session.id,
+        "host": session.host,
+        "labels": session.labels,
+        "harness": session.harness,
+        "state": session.state(),
+        "liveness": session.liveness(),
+        "reason": text(&session.reason),
+        "source": text(&session.source),
+        "evidence": text(&session.evidence),
+        "attention": session.attention,
+        "alias": text(&session.alias),
+        "since": moment(session.since),
+        "started_at": moment(session.started_at),
+        "last_known_state": state(session.last_known_state()),
+        "pid": Some(session.pid).filter(|pid| *pid != 0),
+        "cwd": text(&session.cwd),
+        "branch": text(&session.branch),
+        "terminal": session.terminal.as_ref().map(|terminal| json!({
+            "tmux_socket": text(&terminal.tmux_socket),
+            "tmux_pane": text(&terminal.tmux_pane),
+            "tty": text(&terminal.tty),
+        })),
+        "parent": text(&session.parent),
+        "background": session.background,
+        "task": text(&session.task),
+        "summary": text(&session.summary),
+        "next_action": text(&session.next_action),
+        "progress": session.progress.as_ref().map(|progress| json!({
+            "current": progress.current,
+            "total": progress.total,
+            "label": text(&progress.label),
+        })),
+        "prompt": session.prompt.as_ref().map(|prompt| json!({
+            "id": prompt.id,
+            "kind": prompt.kind,
+            "text": prompt.text,
+            "options": prompt.options,
+        })),
+        "conversation_id": text(&session.conversation_id),
+        "resume_command": text(&session.resume_command),
+        "launched_by": text(&session.launched_by),
+        "purpose": text(&session.purpose),
+    })
+}
+
+pub fn host(host: &Host) -> Value {
+    json!({
+        "id": host.id,
+        "name": host.name,
+        "hostname": text(&host.hostname),
+        "color": host.color,
+        "labels": host.labels,
+        "status": host.status(),
+        "last_seen": moment(host.last_seen),
+        "ssh": text(&host.ssh),
+        "descriptor": host.descriptor.as_ref().map(descriptor),
+        "degraded": host.degraded,
+        "sessions": host.sessions,
+    })
+}
+
+pub fn descriptor(descriptor: &Descriptor) -> Value {
+    json!({
+        "os": text(&descriptor.os),
+        "kernel": text(&descriptor.kernel),
+        "arch": descriptor.arch,
+        "cpus": descriptor.cpus,
+        "memory_bytes": descriptor.memory_bytes,
+        "virtualization": text(&descriptor.virtualization),
+        "boot_id": text(&descriptor.boot_id),
+        "harnesses": descriptor.harnesses,
+        "agent_version": descriptor.agent_version,
+    })
+}
+
+pub fn event(event: &Event) -> Value {
+    json!({
+        "revision": event.revision,
+        "time": moment(event.time),
+        "received_at": moment(event.received_at),
+        "host": text(&event.host),
+        "session": text(&event.session),
+        "kind": event.kind,
+        "state": state(event.state()),
+        "liveness": Some(event.liveness()).filter(|liveness| *liveness != Liveness::Unspecified),
+        "reason": text(&event.reason),
+        "summary": text(&event.summary),
+        "task": text(&event.task),
+        "detail": text(&event.detail),
+        "actor": text(&event.actor),
+    })
+}
+
+pub fn change(change: &WatchResponse) -> Value {
+    let mut line = json!({ "type": change.r#type(), "revision": change.revision });
+    match &change.subject {
+        Some(Subject::Session(subject)) => line["session"] = session(subject),
+        Some(Subject::Host(subject)) => line["host"] = host(subject),
+        None => {}
+    }
+    line
+}

@@ -1,0 +1,42 @@
+//! The `sitrep.v1` contract, and what every peer needs to speak it: names, credentials, dialling and backoff.
+
+pub mod backoff;
+pub mod certificate;
+pub mod credentials;
+pub mod dial;
+pub mod enrol;
+pub mod files;
+pub mod json;
+pub mod limits;
+pub mod names;
+pub mod refusal;
+pub mod text;
+pub mod time;
+pub mod tls;
+pub mod token;
+pub mod words;
+
+/// The generated bindings.
+#[allow(clippy::large_enum_variant)]
+pub mod v1 {
+    tonic::include_proto!("sitrep.v1");
+
+    /// The encoded descriptor set, for reflection.
+    pub const DESCRIPTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptor.bin"));
+}
+
+pub const DEFAULT_PORT: u16 = 7117;
+
+/// An error and its causes on one line.
+pub fn error_chain(error: &dyn std::error::Error) -> String {
+    let mut line = error.to_string();
+    let mut cause = error.source();
+    while let Some(error) = cause {
+        let text = error.to_string();
+        if !line.contains(&text) {
+            line = format!("{line}: {text}");
+        }
+        cause = error.source();
+    }
+    line
+}

@@ -1,0 +1,74 @@
+//! Caps on what an agent may say. The agent applies them before it sends and the hub again before it stores.
+//!
+//! Together they keep a stored record small enough that sled never moves it to an unsynced blob file.
+
+use crate::{
+    names,
+    text::{line, sentence},
+    v1::{Host, Session},
+};
+
+pub const SENTENCE_CHARS: usize = 200;
+pub const LABELS_PER_HOST: usize = 16;
+pub const SESSIONS_PER_INVENTORY: usize = 10_000;
+/// How many runs' updates an agent may hold unacknowledged. The hub remembers its place in more than that.
+pub const RUNS_PER_SPOOL: usize = 32;
+const WORD_BYTES: usize = 64;
+const PHRASE_BYTES: usize = 256;
+const PATH_BYTES: usize = 1024;
+const LIST_ITEMS: usize = 16;
+
+fn cap<'a>(fields: impl IntoIterator<Item = &'a mut String>, max_bytes: usize) {
+    for field in fields {
+        *field = line(field, max_bytes);
+    }
+}
+
+fn cap_list(list: &mut Vec<String>, max_bytes: usize) {
+    list.truncate(LIST_ITEMS);
+    cap(list, max_bytes);
+}
+
+impl Session {
+    /// Makes every text inert and caps its length.
+    pub fn tame(&mut self) {
+        cap([&mut self.harness, &mut self.reason, &mut self.source], WORD_BYTES);
+        cap([&mut self.branch, &mut self.conversation_id, &mut self.resume_command], PHRASE_BYTES);
+        cap([&mut self.parent, &mut self.launched_by], PHRASE_BYTES);
+        cap([&mut self.cwd], PATH_BYTES);
+        for field in [&mut self.evidence, &mut self.task, &mut self.summary, &mut self.next_action, &mut self.purpose] {
+            *field = sentence(field, SENTENCE_CHARS);
+        }
+        if let Some(terminal) = &mut self.terminal {
+            cap([&mut terminal.tmux_pane, &mut terminal.tty], WORD_BYTES);
+            cap([&mut terminal.tmux_socket], PHRASE_BYTES);
+        }
+        if let Some(progress) = &mut self.progress {
+            cap([&mut progress.label], PHRASE_BYTES);
+        }
+        if let Some(prompt) = &mut self.prompt {
+            cap([&mut prompt.id, &mut prompt.kind], WORD_BYTES);
+            cap([&mut prompt.text], PATH_BYTES);
+            cap_list(&mut prompt.options, PHRASE_BYTES);
+        }
+    }
+}
+
+impl Host {
+    /// Makes every text inert and caps its length. Labels and a colour that are not valid are dropped.
+    pub fn tame(&mut self) {
+        cap([&mut self.hostname, &mut self.ssh], PHRASE_BYTES);
+        cap_list(&mut self.degraded, PHRASE_BYTES);
+        let labels = std::mem::take(&mut self.labels).into_iter();
+        self.labels =
+            labels.filter(|(key, value)| names::check_label(key, value).is_ok()).take(LABELS_PER_HOST).collect();
+        if self.color.parse::<names::Color>().is_err() {
+            self.color.clear();
+        }
+        if let Some(facts) = &mut self.descriptor {
+            cap([&mut facts.os, &mut facts.kernel, &mut facts.arch, &mut facts.virtualization], WORD_BYTES);
+            cap([&mut facts.boot_id, &mut facts.agent_version], WORD_BYTES);
+            cap_list(&mut facts.harnesses, WORD_BYTES);
+        }
+    }
+}

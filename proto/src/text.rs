@@ -1,0 +1,61 @@
+//! Makes text from anywhere safe to store and to show.
+
+/// Control characters, line separators, and the marks that reorder the text around them.
+fn is_unsafe(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+pub fn is_safe(text: &str) -> bool {
+    !text.chars().any(is_unsafe)
+}
+
+/// `text` as one inert line of at most `max_bytes`. Line breaks and tabs become spaces, other controls go.
+pub fn line(text: &str, max_bytes: usize) -> String {
+    let mut line = String::with_capacity(text.len().min(max_bytes));
+    for character in text.chars() {
+        if !is_unsafe(character) {
+            line.push(character);
+        } else if character.is_whitespace() && !line.is_empty() && !line.ends_with(' ') {
+            line.push(' ');
+        }
+        if line.len() > max_bytes {
+            line.truncate(line.floor_char_boundary(max_bytes.saturating_sub('…'.len_utf8())));
+            line.push('…');
+            break;
+        }
+    }
+    line
+}
+
+/// `text` trimmed, as one inert line of at most `max_chars` characters.
+pub fn sentence(text: &str, max_chars: usize) -> String {
+    let whole = line(text.trim(), max_chars * 4 + 4);
+    let whole = whole.trim();
+    if whole.chars().count() <= max_chars {
+        return whole.to_owned();
+    }
+    whole.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_and_reordering_marks_are_removed() {
+        assert_eq!(line("a\x1b]0;owned\x07b\u{9b}2J\u{202e}c\r\n\td", 99), "a]0;ownedb2Jc d");
+    }
+
+    #[test]
+    fn caps_fall_on_character_boundaries() {
+        assert_eq!(line("ééééé", 8), "éé…");
+        assert_eq!(line("éééé", 8), "éééé");
+        assert_eq!(sentence(" 日本語のタスク ", 4), "日本語…");
+        assert_eq!(sentence(&"🦀".repeat(200), 200), "🦀".repeat(200));
+    }
+}

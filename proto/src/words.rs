@@ -1,0 +1,90 @@
+//! The contract's word for each enum value.
+
+use crate::v1::{HostStatus, Liveness, Role, Session, State, WatchType};
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected one of: {}", .0.join(", "))]
+pub struct UnknownWord(&'static [&'static str]);
+
+macro_rules! words {
+    ($type:ident { $($variant:ident = $word:literal),+ }) => {
+        impl $type {
+            pub fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                    Self::Unspecified => "unknown",
+                }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.pad(self.word())
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = UnknownWord;
+
+            fn from_str(word: &str) -> Result<Self, UnknownWord> {
+                match word {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(UnknownWord(&[$($word),+])),
+                }
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.word())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+words!(State { Working = "working", Waiting = "waiting", Ready = "ready", Failed = "failed", Ended = "ended", Unknown = "unknown" });
+words!(Liveness { Alive = "alive", Stalled = "stalled", Dead = "dead", Unknown = "unknown" });
+words!(HostStatus { Online = "online", Offline = "offline", Lost = "lost", Conflict = "conflict", Revoked = "revoked" });
+words!(Role { Agent = "agent", Viewer = "viewer", Supervisor = "supervisor", Operator = "operator", Admin = "admin" });
+words!(WatchType { Reset = "reset", Upsert = "upsert", Remove = "remove", Synced = "synced" });
+
+impl State {
+    /// Whether a turn is under way.
+    pub fn is_mid_turn(self) -> bool {
+        matches!(self, Self::Working | Self::Waiting)
+    }
+
+    /// How a session that was last in this state ended, when nothing else is known.
+    pub fn after_unexplained_death(self) -> Self {
+        if self.is_mid_turn() || self == Self::Failed { Self::Failed } else { Self::Ended }
+    }
+}
+
+impl HostStatus {
+    /// Whether an agent vouches for the host's sessions right now.
+    pub fn is_reachable(self) -> bool {
+        matches!(self, Self::Online | Self::Conflict)
+    }
+}
+
+impl Session {
+    pub fn is_dead(&self) -> bool {
+        self.liveness() == Liveness::Dead
+    }
+
+    /// The id without its host.
+    pub fn short_id(&self) -> &str {
+        self.id.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The last part of the working directory.
+    pub fn directory_name(&self) -> &str {
+        self.cwd.rsplit('/').find(|part| !part.is_empty()).unwrap_or(&self.cwd)
+    }
+}

@@ -1,0 +1,165 @@
+//! A hub in this process, with real mTLS, a temporary store and a free port.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use sitrep_hub::{Hub, HubError, Options, Tuning};
+use sitrep_proto::{
+    credentials::Credentials,
+    dial, enrol,
+    token::JoinToken,
+    v1::{fleet_service_client::FleetServiceClient, membership_service_client::MembershipServiceClient, *},
+};
+use tempfile::TempDir;
+use tokio::{net::TcpListener, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+use tonic::transport::Channel;
+
+use crate::wait;
+
+pub struct TestHub {
+    pub directory: TempDir,
+    tuning: Tuning,
+    address: SocketAddr,
+    stopping: CancellationToken,
+    serving: JoinHandle<Result<(), HubError>>,
+    pub admin: Member,
+}
+
+/// Someone with a certificate and a connection.
+pub struct Member {
+    pub credentials: Credentials,
+    pub channel: Channel,
+}
+
+impl TestHub {
+    pub async fn start() -> Self {
+        Self::with(Tuning::default()).await
+    }
+
+    pub async fn with(tuning: Tuning) -> Self {
+        Self::open(tempfile::tempdir().unwrap(), tuning, ([127, 0, 0, 1], 0).into()).await
+    }
+
+    async fn open(directory: TempDir, tuning: Tuning, address: SocketAddr) -> Self {
+        let listener = TcpListener::bind(address).await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let home = directory.path().join("hub");
+        let options =
+            Options { directory: home.clone(), advertise: Vec::new(), hostname: "hub".into(), tuning: tuning.clone() };
+        let stopping = CancellationToken::new();
+        let serving =
+            tokio::spawn(Hub::open(options, listener).await.unwrap().serve(stopping.clone().cancelled_owned()));
+        let admin = Member::connect(sitrep_hub::admin_directory(&home)).await;
+        Self { directory, tuning, address, stopping, serving, admin }
+    }
+
+    /// Stops cleanly and starts again on the same port.
+    pub async fn restart(self) -> Self {
+        self.stopping.cancel();
+        self.serving.await.unwrap().unwrap();
+        // sled lets go of its file a moment after it is dropped.
+        let store = std::fs::File::open(self.directory.path().join("hub/store/db")).unwrap();
+        wait::until_async("the store to close", async || store.try_lock().is_ok(), |is_free| *is_free).await;
+        drop(store);
+        Self::open(self.directory, self.tuning, self.address).await
+    }
+
+    pub async fn token(&self, request: CreateTokenRequest) -> JoinToken {
+        self.admin.membership().create_token(request).await.unwrap().into_inner().token.parse().unwrap()
+    }
+
+    pub async fn try_join(&self, token: &JoinToken, name: &str) -> Result<Member, enrol::EnrolError> {
+        let directory = self.directory.path().join(format!("{name}-{}", fastrand::u64(..)));
+        enrol::join(token, &name.parse().unwrap(), &directory).await?;
+        Ok(Member::connect(directory).await)
+    }
+
+    pub async fn join(&self, name: &str, role: Role) -> Member {
+        let token = self.token(CreateTokenRequest { roles: vec![role.into()], ..CreateTokenRequest::default() }).await;
+        self.try_join(&token, name).await.unwrap()
+    }
+}
+
+impl Member {
+    pub async fn connect(directory: PathBuf) -> Self {
+        let credentials = Credentials::load(&directory).unwrap().unwrap();
+        Self { channel: dial::connect(&credentials).await.unwrap(), credentials }
+    }
+
+    pub async fn reconnect(&self) -> Self {
+        Self::connect(self.credentials.directory.clone()).await
+    }
+
+    pub fn fleet(&self) -> FleetServiceClient<Channel> {
+        FleetServiceClient::new(self.channel.clone())
+    }
+
+    pub fn membership(&self) -> MembershipServiceClient<Channel> {
+        MembershipServiceClient::new(self.channel.clone())
+    }
+
+    pub async fn session(&self, name: &str) -> Session {
+        self.fleet()
+            .get_session(GetSessionRequest { session: name.into() })
+            .await
+            .unwrap()
+            .into_inner()
+            .session
+            .unwrap()
+    }
+
+    /// Every page of the list, fetched in small pages so that every test exercises paging.
+    pub async fn sessions(&self, filter: SessionFilter) -> Vec<Session> {
+        let mut request = ListSessionsRequest { filter: Some(filter), page_size: 3, page_token: String::new() };
+        let mut sessions = Vec::new();
+        loop {
+            let page = self.fleet().list_sessions(request.clone()).await.unwrap().into_inner();
+            sessions.extend(page.sessions);
+            request.page_token = page.next_page_token;
+            if request.page_token.is_empty() {
+                return sessions;
+            }
+        }
+    }
+
+    pub async fn hosts(&self) -> Vec<Host> {
+        self.fleet().list_hosts(ListHostsRequest::default()).await.unwrap().into_inner().hosts
+    }
+
+    pub async fn await_status(&self, name: &str, status: HostStatus) {
+        let has_status = |hosts: &Vec<Host>| hosts.iter().any(|host| host.name == name && host.status() == status);
+        wait::until_async(status.word(), async || self.hosts().await, has_status).await;
+    }
+
+    /// Oldest first.
+    pub async fn events(&self, request: ListEventsRequest) -> Vec<Event> {
+        let mut request = ListEventsRequest { page_size: 7, ..request };
+        let mut events = Vec::new();
+        loop {
+            let page = self.fleet().list_events(request.clone()).await.unwrap().into_inner();
+            events.extend(page.events);
+            request.page_token = page.next_page_token;
+            if request.page_token.is_empty() {
+                return events.into_iter().rev().collect();
+            }
+        }
+    }
+
+    pub async fn history_of(&self, session: &str) -> Vec<Event> {
+        self.events(ListEventsRequest { session: session.into(), ..ListEventsRequest::default() }).await
+    }
+
+    pub async fn watch(&self, filter: SessionFilter, resume_token: &str) -> tonic::Streaming<WatchResponse> {
+        let request = WatchRequest { filter: Some(filter), resume_token: resume_token.into() };
+        self.fleet().watch(request).await.unwrap().into_inner()
+    }
+}
+
+/// The messages up to and including the next `synced`.
+pub async fn until_synced(changes: &mut tonic::Streaming<WatchResponse>) -> Vec<WatchResponse> {
+    let mut seen: Vec<WatchResponse> = Vec::new();
+    while seen.last().is_none_or(|last| last.r#type() != WatchType::Synced) {
+        seen.push(wait::patiently(changes.message()).await.unwrap().unwrap());
+    }
+    seen
+}

@@ -1,0 +1,236 @@
+//! Somewhere to run the `sitrep` binary: a scratch home, either on this machine or in a VM of the lab.
+
+use std::{
+    env, fs,
+    io::{BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex},
+    thread,
+    time::Instant,
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::wait;
+
+/// `SITREP_BIN`, or else the one that cargo built beside this program.
+pub fn binary() -> PathBuf {
+    let beside = || env::current_exe().unwrap().ancestors().nth(2).unwrap().join("sitrep");
+    let path = env::var_os("SITREP_BIN").map_or_else(beside, PathBuf::from);
+    path.canonicalize().unwrap_or_else(|_| panic!("{} is missing; run `cargo build` first", path.display()))
+}
+
+pub struct Machine {
+    /// What goes before a command line to run it there.
+    pub(crate) entry: Vec<String>,
+    pub(crate) path: String,
+    /// The scratch directory as programs there see it.
+    pub root: PathBuf,
+    /// The same directory as the test sees it.
+    pub scratch: TempDir,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// A program that is running. Dropping it kills it.
+pub struct Running {
+    child: Child,
+    entry: Vec<String>,
+    /// As its own machine numbers it.
+    pub pid: u32,
+    lines: Arc<Mutex<Vec<(Instant, String)>>>,
+    stderr: Arc<Mutex<String>>,
+}
+
+pub(crate) fn command_at(entry: &[String], line: &[&str]) -> Command {
+    let mut words = entry.iter().map(String::as_str).chain(line.iter().copied());
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words).stdin(Stdio::null());
+    command
+}
+
+impl Machine {
+    /// On this machine, where an agent must be confined so that it watches nothing of the developer's.
+    pub fn local() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        for directory in ["home/app", "bin"] {
+            fs::create_dir_all(root.join(directory)).unwrap();
+        }
+        std::os::unix::fs::symlink(binary(), root.join("bin/sitrep")).unwrap();
+        let confinement = format!("SITREP_TMUX_SOCKET={}/no-such-socket", root.display());
+        let entry = ["env", "-i", "-C", &format!("{}/home/app", root.display()), &confinement].map(String::from).into();
+        Self { entry, path: format!("{}/bin:/usr/bin:/bin", root.display()), root, scratch }
+    }
+
+    /// A path under the scratch directory, as the test sees it.
+    pub fn file(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.scratch.path().join(path)
+    }
+
+    pub fn write(&self, path: &str, content: &str) {
+        fs::create_dir_all(self.file(path).parent().unwrap()).unwrap();
+        fs::write(self.file(path), content).unwrap();
+    }
+
+    fn command(&self, script: &str) -> Command {
+        let root = self.root.display();
+        let variables =
+            [format!("HOME={root}/home"), format!("SITREP_HOME={root}/sitrep"), format!("PATH={}", self.path)];
+        let mut command = command_at(&self.entry, &["env", "LANG=C.UTF-8"]);
+        command.args(variables).args(["sh", "-c", script]);
+        command
+    }
+
+    /// Runs a shell script to its end.
+    pub fn attempt(&self, script: &str) -> Outcome {
+        let output = self.command(script).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Outcome { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+
+    /// The trimmed output of a script that must succeed.
+    #[track_caller]
+    pub fn run(&self, script: &str) -> String {
+        let outcome = self.attempt(script);
+        assert_eq!(outcome.code, 0, "{script}: {outcome:#?}");
+        outcome.stdout.trim().to_owned()
+    }
+
+    /// Checks that a script fails with one line that holds each of `words`.
+    #[track_caller]
+    pub fn refuses(&self, script: &str, words: &[&str]) {
+        let Outcome { code, stdout, stderr } = self.attempt(script);
+        assert!(code == 1 && stdout.is_empty() && stderr.lines().count() == 1, "{script}: {code} {stdout} {stderr}");
+        assert!(words.iter().all(|word| stderr.contains(word)), "{script}: {stderr}");
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("sitrep --json {arguments}"))).unwrap()
+    }
+
+    #[track_caller]
+    pub fn list(&self, arguments: &str) -> Vec<Value> {
+        self.json(arguments).as_array().unwrap().clone()
+    }
+
+    /// Waits for a session whose keys have all the values in `wanted`.
+    #[track_caller]
+    pub fn await_session(&self, wanted: Value) -> Value {
+        self.await_item("ls --all", wanted)
+    }
+
+    #[track_caller]
+    pub fn await_item(&self, arguments: &str, wanted: Value) -> Value {
+        let items =
+            wait::until(&wanted.to_string(), || self.list(arguments), |all| all.iter().any(|it| has(it, &wanted)));
+        items.into_iter().find(|item| has(item, &wanted)).unwrap()
+    }
+
+    /// The states that a session has been through.
+    pub fn states_of(&self, id: &Value) -> Vec<String> {
+        let events = self.list(&format!("history {id}"));
+        let changes = events.iter().filter(|event| event["kind"] == "started" || event["kind"] == "state");
+        changes.map(|event| event["state"].as_str().unwrap().to_owned()).collect()
+    }
+
+    pub fn start(&self, command_line: &str) -> Running {
+        let mut command = self.command(&format!("echo $$; exec {command_line}"));
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut output = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let pid = output.next().unwrap().parse().unwrap();
+        let (lines, stderr) = (Arc::<Mutex<Vec<_>>>::default(), Arc::<Mutex<String>>::default());
+        let (line_sink, stderr_sink, mut errors) = (lines.clone(), stderr.clone(), child.stderr.take().unwrap());
+        thread::spawn(move || output.for_each(|line| line_sink.lock().unwrap().push((Instant::now(), line))));
+        thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(length @ 1..) = errors.read(&mut buffer) {
+                stderr_sink.lock().unwrap().push_str(&String::from_utf8_lossy(&buffer[..length]));
+            }
+        });
+        Running { child, entry: self.entry.clone(), pid, lines, stderr }
+    }
+
+    /// Starts `sitrep hub` or `sitrep up`, and waits until it answers.
+    pub fn start_hub(&self, arguments: &str) -> Running {
+        let hub = self.start(&format!("sitrep {arguments}"));
+        hub.await_message(if arguments.starts_with("up") { "connected to the hub" } else { "Add a VM" });
+        hub
+    }
+
+    pub fn start_agent(&self, flags: &str) -> Running {
+        let agent = self.start(&format!("sitrep agent {flags}"));
+        agent.await_message("Watching the sessions");
+        agent
+    }
+
+    pub fn join(&self, hub: &Machine, flags: &str) {
+        self.run(&format!("sitrep join {} {flags}", hub.run("sitrep token")));
+    }
+}
+
+/// Whether `value` has every key of `wanted`, with the same value.
+pub fn has(value: &Value, wanted: &Value) -> bool {
+    match wanted.as_object() {
+        Some(keys) => keys.iter().all(|(key, wanted)| has(&value[key], wanted)),
+        None => value == wanted,
+    }
+}
+
+impl Running {
+    pub fn signal(&self, name: &str) {
+        command_at(&self.entry, &["sh", "-c", &format!("kill -{name} {}", self.pid)]).output().unwrap();
+    }
+
+    /// Sends a signal and returns the exit code.
+    pub fn stop(mut self, signal: &str) -> Option<i32> {
+        self.signal(signal);
+        self.exit_code()
+    }
+
+    pub fn exit_code(&mut self) -> Option<i32> {
+        wait::until("an exit", || self.child.try_wait().unwrap(), Option::is_some).unwrap().code()
+    }
+
+    pub fn stderr(&self) -> String {
+        self.stderr.lock().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub fn await_message(&self, words: &str) {
+        wait::until(words, || self.stderr(), |stderr| stderr.contains(words));
+    }
+
+    /// Each line of JSON so far, and when it arrived.
+    pub fn json_lines(&self) -> Vec<(Instant, Value)> {
+        self.lines.lock().unwrap().iter().map(|(at, line)| (*at, serde_json::from_str(line).unwrap())).collect()
+    }
+
+    /// Waits for a line of JSON that has the values in `wanted`, and returns when it arrived.
+    #[track_caller]
+    pub fn await_line(&self, wanted: Value) -> Instant {
+        let lines =
+            wait::until(&wanted.to_string(), || self.json_lines(), |all| all.iter().any(|it| has(&it.1, &wanted)));
+        lines.iter().find(|(_, line)| has(line, &wanted)).unwrap().0
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("stderr of {}:\n{}", self.pid, self.stderr());
+        }
+        if self.child.try_wait().is_ok_and(|status| status.is_none()) {
+            self.signal("KILL");
+            drop(self.child.wait());
+        }
+    }
+}

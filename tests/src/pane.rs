@@ -1,0 +1,76 @@
+//! A tmux pane in a VM, driven as a person would.
+
+use serde_json::{Value, json};
+
+use crate::{machine::Machine, wait};
+
+pub struct Pane<'a> {
+    machine: &'a Machine,
+    tmux: String,
+    /// Such as `%3`.
+    pub id: String,
+}
+
+impl<'a> Pane<'a> {
+    pub(crate) fn open(machine: &'a Machine, server: &str, name: &str) -> Self {
+        let tmux = format!("tmux -L {server}");
+        let id = machine.run(&format!(
+            "{tmux} new-session -d -P -F '#{{pane_id}}' -s {name} -x 120 -y 40 env 'PS1=$ ' bash --norc"
+        ));
+        Self { machine, tmux, id }
+    }
+
+    /// Runs a tmux command on this pane.
+    pub fn tmux(&self, command: &str, arguments: &str) -> String {
+        self.machine.run(&format!("{} {command} -t {} {arguments}", self.tmux, self.id))
+    }
+
+    /// Empty once the pane has closed.
+    pub fn screen(&self) -> String {
+        self.machine.attempt(&format!("{} capture-pane -p -t {}", self.tmux, self.id)).stdout
+    }
+
+    #[track_caller]
+    pub fn await_text(&self, text: &str) {
+        wait::until(text, || Screen(self.screen()), |screen| screen.0.contains(text));
+    }
+
+    pub fn press(&self, keys: &str) {
+        self.tmux("send-keys", keys);
+    }
+
+    /// Pastes a line, waits until it shows, and presses Enter.
+    pub fn enter(&self, line: &str) {
+        let start: String = line.chars().take(40).collect();
+        self.machine.write("paste", line);
+        self.machine.run(&format!("{} load-buffer {}/paste", self.tmux, self.machine.root.display()));
+        let before = self.screen();
+        self.tmux("paste-buffer", "-p -d");
+        wait::until(line, || Screen(self.screen()), |screen| screen.0 != before && screen.0.contains(&start));
+        self.press("Enter");
+    }
+
+    /// Starts a harness and waits for its input box.
+    pub fn launch(&self, command: &str) {
+        self.enter(&format!("clear; launch {command}"));
+        self.await_text(match command.split(' ').next().unwrap() {
+            "claude" => "manual mode on",
+            "codex" => "mock-model default",
+            _ => "mock-model",
+        });
+    }
+
+    /// The keys that pick out this pane's session.
+    pub fn place(&self) -> Value {
+        json!({ "tmux_pane": self.id })
+    }
+}
+
+/// Prints as it looks.
+struct Screen(String);
+
+impl std::fmt::Debug for Screen {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "\n{}", self.0)
+    }
+}

@@ -1,0 +1,103 @@
+//! An agent that says exactly what a test tells it to.
+
+use sitrep_proto::v1::{
+    agent_service_client::AgentServiceClient, uplink_request::Message as Said, uplink_response::Message as Answer, *,
+};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Status, Streaming};
+
+use crate::{hub::Member, wait};
+
+pub struct ScriptedAgent {
+    requests: mpsc::Sender<UplinkRequest>,
+    answers: Streaming<UplinkResponse>,
+    pub stored: Vec<Position>,
+    /// The position of the next update.
+    pub next: Position,
+}
+
+pub fn hello(boot_id: &str) -> Host {
+    Host { descriptor: Some(Descriptor { boot_id: boot_id.into(), ..Descriptor::default() }), ..Host::default() }
+}
+
+pub fn session(id: &str, state: State) -> Session {
+    Session {
+        id: id.into(),
+        harness: "claude".into(),
+        state: state.into(),
+        liveness: if matches!(state, State::Failed | State::Ended) { Liveness::Dead } else { Liveness::Alive }.into(),
+        attention: matches!(state, State::Waiting | State::Failed),
+        episode: state as u64,
+        ..Session::default()
+    }
+}
+
+fn observed(session: Session) -> ObservedSession {
+    ObservedSession { session: Some(session), ..ObservedSession::default() }
+}
+
+impl ScriptedAgent {
+    pub async fn connect(member: &Member, hello: Host) -> Result<Self, Status> {
+        let (requests, outgoing) = mpsc::channel(1024);
+        requests.send(UplinkRequest { message: Some(Said::Hello(hello)) }).await.unwrap();
+        let answers = AgentServiceClient::new(member.channel.clone()).uplink(ReceiverStream::new(outgoing)).await?;
+        let next = Position { run: fastrand::u64(..), sequence: 1 };
+        let mut agent = Self { requests, answers: answers.into_inner(), stored: Vec::new(), next };
+        let Answer::Welcome(welcome) = agent.hear().await? else { panic!("expected a welcome") };
+        agent.stored = welcome.stored;
+        Ok(agent)
+    }
+
+    /// Connects, and is online with these sessions when this returns.
+    pub async fn online(member: &Member, sessions: Vec<Session>) -> Self {
+        let mut agent = Self::connect(member, hello("boot-1")).await.unwrap();
+        agent.inventory(sessions, true).await;
+        agent
+    }
+
+    pub async fn say(&self, message: Said) {
+        self.requests.send(UplinkRequest { message: Some(message) }).await.unwrap();
+    }
+
+    /// The next answer. A probe is answered on the way.
+    pub async fn hear(&mut self) -> Result<Answer, Status> {
+        let answer = wait::patiently(self.answers.message()).await?.and_then(|answer| answer.message);
+        if let Some(Answer::Probe(_)) = answer {
+            self.say(Said::Heartbeat(Heartbeat {})).await;
+        }
+        answer.ok_or_else(|| Status::cancelled("the stream ended"))
+    }
+
+    /// Returns once the hub has handled all that was said before.
+    pub async fn beat(&mut self) {
+        self.say(Said::Heartbeat(Heartbeat {})).await;
+        while !matches!(self.hear().await.unwrap(), Answer::Heartbeat(_)) {}
+    }
+
+    pub async fn inventory(&mut self, sessions: Vec<Session>, complete: bool) {
+        self.say(Said::Inventory(Inventory {
+            sessions: sessions.into_iter().map(observed).collect(),
+            last: true,
+            complete,
+        }))
+        .await;
+        self.beat().await;
+    }
+
+    /// Sends an update without waiting for it.
+    pub async fn send(&mut self, session: Session, age_ms: u64) {
+        let change = Some(update::Change::Session(observed(session)));
+        self.say(Said::Update(Update { position: Some(self.next), age_ms, change })).await;
+        self.next.sequence += 1;
+    }
+
+    /// Sends updates and waits for the last one's acknowledgement.
+    pub async fn report(&mut self, sessions: impl IntoIterator<Item = Session>) {
+        for session in sessions {
+            self.send(session, 0).await;
+        }
+        let last = Position { sequence: self.next.sequence - 1, ..self.next };
+        while self.hear().await.unwrap() != Answer::Ack(last) {}
+    }
+}

@@ -1,0 +1,149 @@
+//! The binary, as a user runs it. `sitrep run` supplies the sessions, so nothing needs installing.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+use sitrep_tests::{
+    machine::{Machine, Running},
+    wait,
+};
+
+/// A hub and an agent on a free loopback port.
+pub fn up(flags: &str) -> (Machine, Running) {
+    let machine = Machine::local();
+    machine.write("sitrep/config.toml", "name = 'desk'\n");
+    let up = machine.start_hub(&format!("up --listen 127.0.0.1:0 {flags}"));
+    machine.await_item("hosts", json!({"status": "online"}));
+    (machine, up)
+}
+
+#[test]
+fn up_needs_no_set_up_and_an_empty_view_says_what_to_do() {
+    let (desk, up) = up("--label team=ml");
+    let empty = desk.attempt("sitrep");
+    assert!(empty.stdout.is_empty() && empty.stderr.contains("sitrep token"), "{empty:?}");
+    assert_eq!(desk.json("ls"), json!([]));
+    let (host, me) = (desk.list("hosts").remove(0), desk.json("whoami"));
+    assert_eq!((&host["name"], &host["color"], &host["labels"]), (&me["name"], &me["color"], &json!({"team": "ml"})));
+    for private in [
+        me["key"].as_str().unwrap(),
+        "sitrep/hub/ca-key.pem",
+        "sitrep/agent/spool",
+        "sitrep/agent/agent.sock",
+        "sitrep/hub",
+    ] {
+        assert_eq!(desk.file(private).metadata().unwrap().permissions().mode() & 0o077, 0, "{private}");
+    }
+
+    assert_eq!(up.stop("TERM"), Some(0));
+    desk.refuses("sitrep ls", &["hub is not running", "sitrep up"]);
+    let _hub = desk.start_hub("hub --listen 127.0.0.1:0");
+    assert_eq!(desk.list("hosts")[0]["status"], "offline");
+    let _agent = desk.start_agent("");
+    desk.await_item("hosts", json!({"id": host["id"], "status": "online"}));
+}
+
+#[test]
+fn the_line_that_token_prints_adds_a_vm() {
+    let (desk, _up) = up("");
+    let token = desk.attempt("sitrep token");
+    let line = token.stderr.lines().find(|line| line.contains(token.stdout.trim())).unwrap();
+    let vm = Machine::local();
+    let _agent = vm.start(&format!("env SITREP_NAME=vm-a sh -c '{}'", line.replace("&& ", "&& exec ")));
+    desk.await_item("hosts", json!({"name": "vm-a", "status": "online"}));
+    assert_eq!(vm.json("whoami")["name"], "vm-a");
+    assert_eq!(vm.list("hosts").len(), 1);
+    vm.refuses("sitrep token", &["admin role"]);
+}
+
+#[test]
+fn run_passes_on_the_exit_code_and_records_how_it_ended() {
+    let (desk, _up) = up("");
+    for (script, code, state, evidence) in [
+        ("exit 0", 0, "ended", "exited with code 0"),
+        ("exit 7", 7, "failed", "exited with code 7"),
+        ("kill -9 $$", 137, "failed", "killed by SIGKILL"),
+    ] {
+        assert_eq!(desk.attempt(&format!("sitrep run --task '{script}' -- sh -c '{script}'")).code, code);
+        let cwd = desk.root.join("home/app");
+        desk.await_session(json!({"task": script, "harness": "command", "state": state, "liveness": "dead", "evidence": evidence, "cwd": cwd}));
+    }
+    assert_eq!(desk.attempt("sitrep run -- no-such-program").code, 127);
+    assert_eq!(desk.list("ls --attention").len(), 2);
+}
+
+#[test]
+fn run_works_with_no_agent_and_is_found_when_one_starts() {
+    let desk = Machine::local();
+    let job = desk.start("sitrep run -- sleep 600");
+    job.await_message("no agent is running");
+    let _up = desk.start_hub("up --listen 127.0.0.1:0");
+    desk.await_session(json!({"task": "sleep 600", "state": "working"}));
+    assert_eq!(job.stop("TERM"), Some(143));
+    desk.await_session(json!({"state": "failed", "evidence": "killed by SIGTERM"}));
+}
+
+#[test]
+fn a_report_reaches_ls_show_and_history_and_can_be_acknowledged() {
+    let (desk, _up) = up("");
+    let job = desk.start("sitrep run -- sh -c 'sitrep report --state waiting --summary \"Which key?\" --task Deploy --next Answer; exec sleep 600'");
+    let session = desk.await_session(json!({"state": "waiting", "summary": "Which key?", "task": "Deploy", "next_action": "Answer", "attention": true}));
+    desk.run("sitrep name desk:app deploy && sitrep ack deploy");
+    assert_eq!(desk.json("show deploy")["attention"], false);
+    assert!(desk.run("sitrep show deploy").contains("Which key?"));
+    assert!(desk.run("sitrep ls").lines().any(|line| line.contains("deploy") && line.contains("waiting")));
+    assert!(desk.run("sitrep history deploy --since 1h").contains("acknowledged"));
+
+    desk.run(&format!("kill -STOP {}", session["pid"]));
+    desk.await_session(json!({"liveness": "stalled", "reason": "suspended", "attention": true}));
+    desk.run(&format!("kill -KILL {}", session["pid"]));
+    desk.await_session(json!({"state": "failed", "liveness": "dead"}));
+    drop(job);
+}
+
+#[test]
+fn control_characters_and_secrets_never_reach_the_terminal() {
+    let (desk, _up) = up("");
+    let hostile = "a\x1b]0;owned\x07\u{9b}2J\u{202e}\rb";
+    desk.write("home/app/hostile", hostile);
+    desk.run("x=$(cat hostile); mkdir \"$x\"; cd \"$x\"; sitrep run --task \"$x TOKEN=hunter2222\" -- true");
+    desk.await_session(json!({"state": "ended", "task": "a]0;owned2J b TOKEN=***"}));
+    for command in ["ls", "ls --json", "history", "history --json", "show desk/", "show \"$(cat hostile)\""] {
+        let outcome = desk.attempt(&format!("sitrep {command}"));
+        let shown = outcome.stdout + &outcome.stderr;
+        assert!(shown.contains("owned") && shown.split('\n').all(sitrep_proto::text::is_safe), "{command}: {shown:?}");
+    }
+    let label = desk.attempt("sitrep agent --label \"k=$(cat hostile)\"");
+    assert!(label.code == 2 && label.stderr.split('\n').all(sitrep_proto::text::is_safe), "{label:?}");
+    assert!(desk.run("CLICOLOR_FORCE=1 sitrep ls").contains("\x1b[38;5;"));
+}
+
+#[test]
+fn private_keeps_the_words_at_home() {
+    let (desk, _up) = up("--private");
+    desk.run("sitrep run --task classified -- sh -c 'sitrep report --state ready --summary classified --next classified; true'");
+    desk.await_session(json!({"state": "ended", "task": null, "summary": null, "next_action": null, "evidence": null}));
+    assert!(!String::from_utf8_lossy(&std::fs::read(desk.file("sitrep/hub/store/db")).unwrap()).contains("classified"));
+}
+
+#[test]
+fn certificates_renew_themselves() {
+    let (desk, vm) = (Machine::local(), Machine::local());
+    desk.write("sitrep/config.toml", "certificate_lifetime = '8s'\nlost_after = '2s'\n");
+    let _hub = desk.start_hub("hub --listen 127.0.0.1:0");
+    vm.join(&desk, "--name vm-a");
+    let expiry = || sitrep_proto::time::parse_rfc3339(vm.json("whoami")["expires_at"].as_str().unwrap()).unwrap();
+    let first = expiry();
+    let _agent = vm.start_agent("");
+    wait::until("a certificate issued after the first one expired", expiry, |latest| *latest >= first + 8000);
+    desk.await_item("hosts", json!({"status": "online"}));
+}
+
+#[test]
+fn flags_beat_variables_which_beat_the_file() {
+    let desk = Machine::local();
+    desk.write("sitrep/config.toml", "listen = '127.0.0.1:0'\n[labels]\na = 'file'\nb = 'file'\nc = 'file'\n");
+    let up = desk.start("env SITREP_LABELS=b=variable,c=variable sitrep up --label c=flag");
+    up.await_message("connected to the hub");
+    desk.await_item("hosts", json!({"labels": {"a": "file", "b": "variable", "c": "flag"}}));
+}

@@ -1,0 +1,51 @@
+//! Under Codex's daemon the session is the thread.
+
+use serde_json::json;
+use sitrep_tests::lab::Lab;
+
+use super::Subject;
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_turn_outlives_its_terminal_and_dies_with_the_daemon() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let up = vm.start_hub("up");
+    let session = Subject::launch(&vm, &vm, "codex");
+    let daemon = session.set_working()["pid"].clone();
+    up.stop("KILL");
+    let _up = vm.start_hub("up");
+    session.becomes(json!({"state": "working", "terminal": session.pane.place()}));
+
+    let shell = session.pane.tmux("display-message", "-p '#{pane_pid}'");
+    vm.run(&format!("kill -9 $(cat /proc/{shell}/task/{shell}/children)"));
+    session.becomes(json!({"state": "working", "liveness": "alive", "terminal": null}));
+    vm.run(&format!("kill -9 {daemon}"));
+    session.becomes(json!({"state": "failed", "liveness": "dead"}));
+    assert_eq!(session.states(), ["ready", "working", "failed"]);
+    assert_eq!(vm.list("ls").len(), 1);
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_terminal_at_the_trust_dialog_becomes_its_thread_and_clear_starts_another() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up");
+    let pane = vm.shell();
+    pane.enter("RIG_UNTRUSTED=1 launch codex");
+    let waiting = vm.await_session(json!({"harness": "codex", "state": "waiting"}));
+    pane.press("Enter");
+    let first = Subject::find(&vm, &vm, pane, "codex");
+    assert_eq!(first.id, waiting["id"]);
+    first.pane.enter("SLOW 1");
+    first.becomes(json!({"state": "ready", "source": "daemon", "task": "Demo task"}));
+
+    first.pane.enter("/clear");
+    first.becomes(json!({"terminal": null}));
+    let second = vm.await_session(json!({"terminal": first.pane.place(), "state": "ready"}));
+    first.pane.enter("/quit");
+    vm.await_session(json!({"id": second["id"], "state": "ended"}));
+    first.becomes(json!({"state": "ended"}));
+    assert_eq!(vm.list("ls").len(), 2);
+}

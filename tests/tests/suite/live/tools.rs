@@ -1,0 +1,40 @@
+//! Other people's tools accept what sitrep serves and writes.
+
+use serde_json::json;
+use sitrep_tests::lab::Lab;
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn grpcurl_works_with_the_lines_in_the_docs() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up");
+    vm.run("sitrep run --task 'Seen by grpcurl' -- false || true");
+    vm.await_session(json!({"state": "failed"}));
+    let page = include_str!("../../../../docs/api.md");
+    let lines = page.split("## grpcurl").nth(1).unwrap().split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    let output = vm.run(&format!("set -e\n{lines}"));
+    for expected in ["sitrep.v1.FleetService\n", "rpc ListSessions", "Seen by grpcurl", "SERVING"] {
+        assert!(output.contains(expected), "{expected}: {output}");
+    }
+    let stranger = vm.attempt("grpcurl -cacert $SITREP_HOME/hub/ca.pem 127.0.0.1:7117 list");
+    assert!(stranger.stdout.is_empty() && stranger.stderr.contains("needs a client certificate"), "{stranger:?}");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn systemd_accepts_the_units() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    vm.refuses("sitrep service install agent", &["has not joined"]);
+    vm.start_hub("up").stop("TERM");
+    // The VM has no systemd, and a /run of its own hides this machine's.
+    vm.run("mount -t tmpfs run /run; ln -s sitrep '/srv/odd \"home\" 100%'");
+    for service in ["agent", "hub", "up"] {
+        let unit = format!("/srv/home/.config/systemd/user/sitrep-{service}.service");
+        let install = format!("SITREP_HOME='/srv/odd \"home\" 100%' sitrep service install {service}");
+        vm.refuses(&install, &[&unit, "systemctl --user enable --now"]);
+        assert_eq!(vm.run(&format!("XDG_RUNTIME_DIR=/run systemd-analyze --user verify {unit} 2>&1")), "");
+        vm.run(&format!("sitrep service remove {service} && test ! -e {unit}"));
+    }
+}

@@ -1,0 +1,15 @@
+//! One test binary, with a module for each behaviour. Those in `live` need the tools that `scripts/test` installs.
+
+#![cfg(target_os = "linux")]
+#![allow(clippy::unwrap_used)]
+
+mod access;
+mod bad_input;
+mod commands;
+mod durability;
+mod ingestion;
+mod listing;
+mod live;
+mod membership;
+mod presence;
+mod watching;
