@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Deserializer, de};
 use sitrep_proto::{
     DEFAULT_PORT, files,
@@ -22,7 +22,8 @@ const FORMAT: u32 = 1;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    format: u32,
+    #[serde(rename = "format")]
+    _format: u32,
     pub name: Option<Name>,
     pub color: Option<Color>,
     pub ssh: Option<String>,
@@ -55,11 +56,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        // The format is read first, since a newer file may well have keys that this version does not know.
-        let table: toml::Table = toml::from_str(text).map_err(|error| anyhow!(locate(text, &error)))?;
-        let format = table.get("format").and_then(toml::Value::as_integer).unwrap_or(0);
-        ensure!(format <= FORMAT.into(), "it has format {format}, and this sitrep reads up to {FORMAT}; upgrade it");
-        toml::from_str(text).map_err(|error| anyhow!(locate(text, &error)))
+        sitrep_agent::harness::parse_versioned(text, FORMAT).map_err(|problem| anyhow!(problem))
     }
 
     fn apply_variables(&mut self) -> Result<()> {
@@ -114,14 +111,6 @@ pub fn store_name(path: &Path, name: &str) -> Result<()> {
         files::write_atomically(path, document.to_string().as_bytes())?;
     }
     Ok(())
-}
-
-/// A TOML error on one line, with its line and column.
-pub fn locate(text: &str, error: &toml::de::Error) -> String {
-    let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-    let (line, column) =
-        (before.split('\n').count(), before.rsplit('\n').next().unwrap_or_default().chars().count() + 1);
-    format!("line {line}, column {column}: {}", error.message())
 }
 
 fn switch(value: &str) -> Result<bool, String> {

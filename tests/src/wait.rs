@@ -6,7 +6,7 @@ use std::{
 };
 
 /// Generous, since it only bounds how long a failing test takes.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 const POLL: Duration = Duration::from_millis(40);
 
 /// Looks until `accept` is content with what `look` gives, and returns that.

@@ -17,6 +17,9 @@ pub struct Rule {
     state: State,
     #[serde(default)]
     reason: String,
+    /// The screen is one that the program leaves behind, which `ended` always is.
+    #[serde(default)]
+    gone: bool,
     region: Region,
     /// How many lines of the region count, from its live end.
     lines: Option<usize>,
@@ -34,6 +37,11 @@ pub struct Reading {
 }
 
 impl Rule {
+    /// Whether it describes a program that has gone, which no screen can prove of a living process.
+    pub fn is_post_mortem(&self) -> bool {
+        self.gone || self.state == State::Ended
+    }
+
     fn apply(&self, region: &str) -> Option<Reading> {
         let evidence = match &self.r#match {
             Some(pattern) => pattern.excerpt(region)?,
@@ -54,11 +62,4 @@ pub fn read_screen<'a>(layout: &Layout, rules: impl IntoIterator<Item = &'a Rule
 
 pub fn read_title(rules: &[Rule], title: &str) -> Option<Reading> {
     rules.iter().filter(|rule| rule.region == Region::Title).find_map(|rule| rule.apply(title))
-}
-
-impl Rule {
-    /// Whether it describes a program that has gone, which no screen can prove of a living process.
-    pub fn is_post_mortem(&self) -> bool {
-        self.state == State::Ended
-    }
 }

@@ -1,7 +1,7 @@
 use std::path::{self, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use sitrep_agent::{Agent, Options, harness::Catalogue};
+use sitrep_agent::{Agent, Options};
 use sitrep_proto::{
     credentials::Credentials,
     enrol::{self, within_deadline},
@@ -55,7 +55,7 @@ pub async fn run(args: Args, mut context: Context) -> Result<()> {
 
 pub async fn serve(context: &Context, stopping: CancellationToken) -> Result<()> {
     let Context { home, config, .. } = context;
-    let catalogue = Catalogue::built_in()?;
+    let catalogue = context.catalogue()?;
     if let Some(admin) = Credentials::load(&home.admin())? {
         join_own_hub(context, admin).await?;
     }

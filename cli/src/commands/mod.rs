@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod agent;
 mod annotate;
+mod classify;
 mod filters;
 mod history;
 mod hosts;
@@ -25,8 +26,9 @@ mod whoami;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{Parser, Subcommand};
+use sitrep_agent::harness::{Catalogue, Harness};
 use tokio::runtime;
 
 use crate::{config::Config, home::Home};
@@ -60,6 +62,8 @@ enum Command {
     Ack(annotate::AckArgs),
     /// Give a session an alias
     Name(annotate::NameArgs),
+    /// Read the state off one captured screen
+    Classify(classify::Args),
     /// Say which machine this is, and which hub it has
     Whoami,
     /// Run any program as a session
@@ -94,6 +98,17 @@ pub struct Context {
     pub home: Home,
     pub config: Config,
     pub json: bool,
+}
+
+impl Context {
+    fn catalogue(&self) -> Result<Catalogue> {
+        Ok(Catalogue::load(&self.home.config_file.with_file_name("rules"))?)
+    }
+}
+
+fn harness_named<'a>(catalogue: &'a Catalogue, id: &str) -> Result<&'a Harness> {
+    let known = || catalogue.iter().map(|harness| harness.id.as_str()).collect::<Vec<_>>().join(", ");
+    catalogue.get(id).map(AsRef::as_ref).ok_or_else(|| anyhow!("{id:?} is not a harness; there are: {}", known()))
 }
 
 impl Cli {
@@ -133,6 +148,7 @@ impl Command {
             Self::Hosts => hosts::run(context).await,
             Self::Ack(args) => annotate::acknowledge(args, context).await,
             Self::Name(args) => annotate::name(args, context).await,
+            Self::Classify(args) => classify::run(args, &context),
             Self::Whoami => whoami::run(&context),
             #[cfg(target_os = "linux")]
             Self::Run(args) => return run::run(args, context).await,

@@ -34,7 +34,7 @@ pub fn this_host(Context { home, config, .. }: &Context, catalogue: &Catalogue) 
 
 /// It reads only this machine's files, so it works with the hub down.
 pub fn run(context: &Context) -> Result<()> {
-    let mut host = this_host(context, &Catalogue::built_in()?)?;
+    let mut host = this_host(context, &context.catalogue()?)?;
     host.tame();
     let credentials = client::credentials(&context.home)?;
     let credentials = credentials.as_ref();

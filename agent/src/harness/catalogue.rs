@@ -1,0 +1,148 @@
+//! The built-in rules files, with the user's laid over them.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::Deserialize;
+use sitrep_proto::{
+    files::{self, FileError},
+    names::Name,
+};
+
+use super::{COMMAND, CommandLine, Harness, ProcessRules, Role};
+use crate::screen::{Layout, Rule};
+
+const FORMAT: u32 = 1;
+
+macro_rules! built_in {
+    ($($id:literal),+) => { [$(($id, include_str!(concat!("../../rules/", $id, ".toml")))),+] };
+}
+
+const BUILT_IN: &[(&str, &str)] = &built_in!("claude", "codex", "pi");
+/// Rules that every harness has after its own.
+const COMMON: &str = include_str!("../../rules/common.toml");
+
+#[derive(Debug, thiserror::Error)]
+pub enum RulesError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{}: {problem}", path.display())]
+    Invalid { path: PathBuf, problem: String },
+}
+
+/// A rules file. One that amends a built-in harness gives only what it changes.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RulesFile {
+    #[serde(default, rename = "format")]
+    _format: u32,
+    /// By default the file's name.
+    id: Option<Name>,
+    name: Option<String>,
+    resume: Option<String>,
+    process: Option<ProcessRules>,
+    layout: Option<Layout>,
+    #[serde(default, rename = "rule")]
+    rules: Vec<Rule>,
+}
+
+/// Parses TOML that has a `format` key. An error is one line, with its line and column.
+pub fn parse_versioned<T: serde::de::DeserializeOwned>(text: &str, newest: u32) -> Result<T, String> {
+    let locate = |error: toml::de::Error| {
+        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        format!("line {}, column {column}: {}", before.split('\n').count(), error.message())
+    };
+    // The format is read first, since a newer file may well have keys that this version does not know.
+    let table: toml::Table = toml::from_str(text).map_err(locate)?;
+    match table.get("format").and_then(toml::Value::as_integer) {
+        Some(format) if format > newest.into() => {
+            Err(format!("it has format {format}, and this sitrep reads up to {newest}; upgrade it"))
+        }
+        _ => toml::from_str(text).map_err(locate),
+    }
+}
+
+pub struct Catalogue(Vec<Arc<Harness>>);
+
+impl Catalogue {
+    pub fn built_in() -> Result<Self, RulesError> {
+        Self::assemble(Vec::new())
+    }
+
+    /// The built-in harnesses, amended and added to by each `*.toml` in `directory`.
+    pub fn load(directory: &Path) -> Result<Self, RulesError> {
+        let mut paths: Vec<PathBuf> = match fs::read_dir(directory) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            listing => listing.map_err(FileError::on("read", directory))?.flatten().map(|it| it.path()).collect(),
+        };
+        // Editors leave hidden files beside the one that is open.
+        let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        paths.retain(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) && !is_hidden(path));
+        paths.sort();
+        let texts = paths.into_iter().map(|path| Ok((files::read_text(&path)?, path)));
+        Self::assemble(texts.collect::<Result<_, FileError>>()?)
+    }
+
+    fn assemble(user_files: Vec<(String, PathBuf)>) -> Result<Self, RulesError> {
+        let invalid = |path: &Path, problem| RulesError::Invalid { path: path.to_owned(), problem };
+        let common: RulesFile = parse_versioned(COMMON, FORMAT).map_err(|it| invalid(Path::new("common"), it))?;
+        let common: Arc<[Rule]> = common.rules.into();
+        let built_in = BUILT_IN.iter().map(|(id, text)| (*text, Path::new(id)));
+        let mut harnesses = Vec::new();
+        for (text, path) in built_in.chain(user_files.iter().map(|(text, path)| (text.as_str(), path.as_path()))) {
+            let file = parse_versioned(text, FORMAT).map_err(|problem| invalid(path, problem))?;
+            lay_over(&mut harnesses, file, path, &common).map_err(|problem| invalid(path, problem))?;
+        }
+        Ok(Self(harnesses.into_iter().map(Arc::new).collect()))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Harness>> {
+        self.0.iter()
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Arc<Harness>> {
+        self.iter().find(|harness| harness.id.as_str() == id)
+    }
+
+    /// The harness that a process runs, and as what.
+    pub fn identify(&self, command: &CommandLine) -> Option<(&Arc<Harness>, Role)> {
+        self.iter().find_map(|harness| Some((harness, harness.process.role_of(command)?)))
+    }
+}
+
+/// Adds a harness, or amends one: the file's rules go first, and its other parts replace the old ones.
+fn lay_over(
+    harnesses: &mut Vec<Harness>,
+    mut file: RulesFile,
+    path: &Path,
+    common: &Arc<[Rule]>,
+) -> Result<(), String> {
+    let named = || path.file_stem().unwrap_or_default().to_string_lossy().parse::<Name>().map_err(|it| it.to_string());
+    let id = file.id.map_or_else(named, Ok)?;
+    if id.as_str() == COMMAND {
+        return Err(format!("the id {COMMAND} is kept for `sitrep run`; choose another"));
+    }
+    let earlier = harnesses.iter().position(|harness| harness.id == id).map(|index| harnesses.remove(index));
+    let (name, resume, process, layout, rules) = match earlier {
+        Some(it) => (it.name, it.resume, Some(it.process), it.layout, it.rules),
+        None => (id.to_string(), None, None, Layout::default(), Vec::new()),
+    };
+    file.rules.extend(rules);
+    harnesses.push(Harness {
+        process: file
+            .process
+            .or(process)
+            .ok_or_else(|| format!("{id} is a new harness, so it needs [process] with `programs`"))?,
+        id,
+        name: file.name.unwrap_or(name),
+        resume: file.resume.or(resume),
+        layout: file.layout.unwrap_or(layout),
+        rules: file.rules,
+        common_rules: common.clone(),
+    });
+    Ok(())
+}
