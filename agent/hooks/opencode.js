@@ -1,0 +1,66 @@
+import { send } from "./send.js";
+
+/**
+ * The parts of OpenCode's events that are used here.
+ * @typedef {object} Properties
+ * @property {string} [sessionID]
+ * @property {{ id: string, parentID?: string, title?: string }} [info]
+ * @property {{ type: string, message?: string }} [status]
+ * @property {{ name: string, data?: { message?: string } }} [error]
+ * @property {string} [permission]
+ * @property {string[]} [patterns]
+ * @property {{ question: string }[]} [questions]
+ * @typedef {{ type: string, properties: Properties }} OpenCodeEvent
+ */
+
+export const Sitrep = async () => {
+  /** @type {Set<string | undefined>} Subagents, whose turns are not the session's. Their questions are. */
+  const children = new Set();
+  /** @type {Record<string, unknown>} How the turn ends, unless it recovers. */
+  let ending = { state: "ready" };
+  let isMidTurn = false;
+
+  /**
+   * @param {OpenCodeEvent} event
+   * @returns {Record<string, unknown> | undefined}
+   */
+  function translate({ type, properties }) {
+    const { info, status, error } = properties;
+    if (type === "session.created" || type === "session.updated") {
+      if (info?.parentID) children.add(info.id);
+      return info?.parentID || info?.title?.startsWith("New session - ") ? undefined : { title: info?.title };
+    }
+    if (type === "permission.asked") {
+      const evidence = [properties.permission, ...(properties.patterns ?? [])].join(" ");
+      return { state: "waiting", reason: "permission", evidence };
+    }
+    if (type === "question.asked") {
+      return { state: "waiting", reason: "question", evidence: properties.questions?.[0]?.question };
+    }
+    if (/^(permission|question)\.(replied|rejected)$/.test(type)) return isMidTurn ? { state: "working" } : undefined;
+    if (children.has(properties.sessionID)) return undefined;
+    if (type === "session.error") {
+      ending =
+        error?.name === "MessageAbortedError"
+          ? { state: "ready", reason: "interrupted" }
+          : { state: "failed", reason: "model_error", evidence: error?.data?.message ?? error?.name };
+      return isMidTurn ? undefined : ending;
+    }
+    if (type !== "session.status") return undefined;
+    const beginsTurn = !isMidTurn && status?.type === "busy";
+    isMidTurn = status?.type !== "idle";
+    if (!isMidTurn) return ending;
+    if (status?.type === "retry") return { state: "working", reason: "retrying", evidence: status.message };
+    ending = { state: "ready" };
+    return beginsTurn ? { state: "working", prompt: "" } : { state: "working" };
+  }
+
+  return {
+    /** @param {{ event: OpenCodeEvent }} input */
+    event: async ({ event }) => {
+      const message = translate(event);
+      const { sessionID } = event.properties;
+      if (message) void send({ session_id: children.has(sessionID) ? undefined : sessionID, ...message });
+    },
+  };
+};

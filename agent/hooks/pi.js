@@ -1,0 +1,61 @@
+import { send } from "./send.js";
+
+/**
+ * The parts of Pi's extension API that are used here.
+ * @typedef {{ isIdle(): boolean, sessionManager: { getSessionId(): string, getSessionFile(): string | undefined } }} Context
+ * @typedef {{ role?: string, stopReason?: string, errorMessage?: string }} Message
+ * @typedef {{ reason?: string, prompt?: string, title?: string, kind?: string, aborted?: boolean, message?: Message }} PiEvent
+ * @typedef {{ on(name: string, handler: (event: PiEvent, context: Context) => unknown): void }} Pi
+ */
+
+/** @param {Pi} pi */
+export default function sitrep(pi) {
+  /** @type {string | undefined} The error of the newest answer, if it was one. */
+  let error;
+  /** @type {string | undefined} */
+  let signal;
+  const noteTermination = () => void (signal = "SIGTERM");
+
+  /**
+   * @param {Context} context
+   * @param {Record<string, unknown>} message
+   */
+  const tell = ({ sessionManager }, message) =>
+    send({ session_id: sessionManager.getSessionId(), transcript_path: sessionManager.getSessionFile(), ...message });
+
+  pi.on("session_start", (_event, context) => {
+    void tell(context, { state: "ready" });
+  });
+  pi.on("before_agent_start", (event, context) => {
+    error = undefined;
+    // Pi exits with code 0 at SIGTERM, as if its user had quit. A listener is added only where Pi has its own, since
+    // the first one turns off the default of exiting.
+    process.off("SIGTERM", noteTermination);
+    if (process.listenerCount("SIGTERM") > 0) process.prependOnceListener("SIGTERM", noteTermination);
+    void tell(context, { state: "working", prompt: event.prompt ?? "" });
+  });
+  pi.on("agent_start", (_event, context) => {
+    void tell(context, error ? { state: "working", reason: "retrying", evidence: error } : { state: "working" });
+  });
+  pi.on("message_end", ({ message }, context) => {
+    if (message?.role !== "assistant") return;
+    const hadFailed = error !== undefined;
+    error = message.stopReason === "error" ? (message.errorMessage ?? "the model failed") : undefined;
+    if (hadFailed && !error) void tell(context, { state: "working" });
+  });
+  pi.on("ui_prompt_start", (event, context) => {
+    const reason = event.kind === "confirm" ? "permission" : "question";
+    void tell(context, { state: "waiting", reason, evidence: event.title });
+  });
+  pi.on("ui_prompt_end", (_event, context) => {
+    void tell(context, { state: context.isIdle() ? "ready" : "working" });
+  });
+  pi.on("agent_settled", (event, context) => {
+    if (event.aborted) void tell(context, { state: "ready", reason: "interrupted" });
+    else void tell(context, error ? { state: "failed", reason: "model_error", evidence: error } : { state: "ready" });
+  });
+  pi.on("session_shutdown", (event, context) => {
+    process.off("SIGTERM", noteTermination);
+    return event.reason === "quit" ? tell(context, { exit: signal ? "terminated" : "quit" }) : undefined;
+  });
+}

@@ -1,0 +1,30 @@
+import { spawn } from "node:child_process";
+
+/** `sitrep setup` fills in the shell command that runs `sitrep hook`. */
+const COMMAND = "__HOOK_COMMAND__";
+const TIMEOUT_MS = 2000;
+
+/** @type {Promise<void>} */
+let queue = Promise.resolve();
+
+/**
+ * Tells sitrep, in order. It never fails, and the harness need not wait for it.
+ * @param {Record<string, unknown>} message
+ * @returns {Promise<void>}
+ */
+export function send(message) {
+  queue = queue.then(() => deliver(JSON.stringify(message))).catch(() => {});
+  return queue;
+}
+
+/**
+ * @param {string} payload
+ * @returns {Promise<void>}
+ */
+function deliver(payload) {
+  return new Promise((resolve) => {
+    const hook = spawn("sh", ["-c", COMMAND], { stdio: ["pipe", "ignore", "ignore"], timeout: TIMEOUT_MS });
+    hook.on("error", () => resolve()).on("exit", () => resolve());
+    hook.stdin.on("error", () => {}).end(payload);
+  });
+}
