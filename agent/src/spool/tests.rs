@@ -1,1 +1,116 @@
+use sitrep_proto::v1::{Liveness, Session};
 
+use super::*;
+
+fn now() -> Stamp {
+    Stamp::new("boot", 1000)
+}
+
+fn published(id: &str, task: &str, liveness: Liveness) -> Published {
+    let session = Session { id: id.into(), task: task.into(), liveness: liveness.into(), ..Session::default() };
+    let memory = serde_json::from_str(r#"{"subject": {"process": {"pid": 1, "start_ticks": 1}}}"#).unwrap();
+    Published { observed: ObservedSession { session: Some(session), ..ObservedSession::default() }, memory }
+}
+
+fn push(spool: &mut Spool, task: &str) {
+    spool.push(published("s1", task, Liveness::Alive), now());
+}
+
+fn pending(spool: &Spool) -> Vec<Update> {
+    let first = spool.update_from(0, &now());
+    std::iter::successors(first, |(_, cursor)| spool.update_from(*cursor, &now())).map(|(update, _)| update).collect()
+}
+
+fn tasks(spool: &Spool) -> Vec<String> {
+    let task = |update: Update| match update.change {
+        Some(Change::Session(observed)) => observed.session.unwrap().task,
+        _ => "gap".to_owned(),
+    };
+    pending(spool).into_iter().map(task).collect()
+}
+
+#[test]
+fn a_restart_keeps_what_is_unacknowledged_and_who_is_alive() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("spool");
+    let mut spool = Spool::open(&path, &now()).unwrap();
+    spool.push(published("idle", "one", Liveness::Alive), now());
+    push(&mut spool, "two");
+    spool.push(published("s1", "three", Liveness::Dead), now());
+    spool.acknowledge(pending(&spool)[0].position.unwrap());
+    let before = pending(&spool);
+
+    let mut spool = Spool::open(&path, &now()).unwrap();
+    assert_eq!(pending(&spool), before);
+    assert_eq!(spool.living().map(|(it, _)| it.observed.session.unwrap().id).collect::<Vec<_>>(), ["idle"]);
+    push(&mut spool, "four");
+    assert_ne!(pending(&spool)[2].position.unwrap().run, before[0].position.unwrap().run);
+}
+
+#[test]
+fn a_file_torn_anywhere_gives_a_prefix_and_owns_up_to_the_rest() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("spool");
+    let mut spool = Spool::open(&path, &now()).unwrap();
+    let mut boundaries = vec![fs::read(&path).unwrap().len()];
+    for task in ["0", "1"] {
+        push(&mut spool, task);
+        boundaries.push(fs::read(&path).unwrap().len());
+    }
+    let whole = fs::read(&path).unwrap();
+    for length in 0..=whole.len() {
+        fs::write(&path, &whole[..length]).unwrap();
+        let intact = boundaries[1..].iter().filter(|end| **end <= length).count();
+        let gap = (!boundaries.contains(&length)).then(|| "gap".to_owned());
+        let expected: Vec<_> = (0..intact).map(|number| number.to_string()).chain(gap).collect();
+        assert_eq!(tasks(&Spool::open(&path, &now()).unwrap()), expected, "{length}");
+    }
+}
+
+#[test]
+fn overflow_drops_the_oldest_behind_a_gap_and_the_file_stays_bounded() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("spool");
+    let mut spool = Spool::open(&path, &now()).unwrap();
+    (0..900).for_each(|number| push(&mut spool, &format!("{number:8000}")));
+    let kept = tasks(&Spool::open(&path, &now()).unwrap());
+    assert_eq!(kept[0], "gap");
+    let numbers: Vec<usize> = kept[1..].iter().map(|task| task.trim().parse().unwrap()).collect();
+    assert_eq!(numbers, (numbers[0]..900).collect::<Vec<_>>());
+    assert!(fs::metadata(&path).unwrap().len() < 2 * PENDING_BYTES as u64);
+}
+
+#[test]
+fn a_crash_loop_holds_no_more_runs_than_the_hub_remembers() {
+    let directory = tempfile::tempdir().unwrap();
+    let open = || Spool::open(&directory.path().join("spool"), &now()).unwrap();
+    (0..RUNS_PER_SPOOL + 5).for_each(|_| push(&mut open(), "x"));
+    assert!(open().run_count() <= RUNS_PER_SPOOL);
+    assert_eq!(tasks(&open())[0], "gap");
+}
+
+#[test]
+fn a_hub_that_is_ahead_of_this_run_starts_a_new_one() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut spool = Spool::open(&directory.path().join("spool"), &now()).unwrap();
+    push(&mut spool, "after the rollback");
+    let old = pending(&spool)[0].position.unwrap();
+    spool.reconcile(&[Position { sequence: 50, ..old }], &now());
+    assert_eq!(tasks(&spool), ["gap", "after the rollback"]);
+    assert!(pending(&spool).iter().all(|update| update.position.unwrap().run != old.run));
+}
+
+#[test]
+fn ages_ignore_the_wall_clock_within_a_boot_and_span_a_reboot() {
+    let then = Stamp { boot_id: "a".into(), moment: 5000, unix_ms: 1_000_000 };
+    assert_eq!(then.age_ms(&Stamp { boot_id: "a".into(), moment: 7000, unix_ms: 0 }), 2000);
+    assert_eq!(then.age_ms(&Stamp { boot_id: "b".into(), moment: 100, unix_ms: 1_060_000 }), 60_000);
+}
+
+#[test]
+fn a_newer_format_is_left_alone() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "sitrep spool 2 and more").unwrap();
+    assert!(matches!(Spool::open(file.path(), &now()), Err(SpoolError::Newer(_))));
+    assert_eq!(fs::read_to_string(&file).unwrap(), "sitrep spool 2 and more");
+}
