@@ -15,7 +15,8 @@ const WINDOW: Duration = Duration::from_secs(120);
 fn cpu_seconds(machine: &Machine, pid: &str) -> [f64; 2] {
     let ticks_per_second: f64 = machine.run("getconf CLK_TCK").parse().unwrap();
     let stat = machine.run(&format!("cat /proc/{pid}/stat"));
-    let ticks: Vec<f64> = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4).map(|it| it.parse().unwrap()).collect();
+    let ticks: Vec<f64> =
+        stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4).map(|it| it.parse().unwrap()).collect();
     [(ticks[0] + ticks[1]) / ticks_per_second, (ticks[2] + ticks[3]) / ticks_per_second]
 }
 
@@ -53,6 +54,9 @@ fn main() {
     let [resident, anonymous, peak] = ["VmRSS", "RssAnon", "VmHWM"].map(|field| mebibytes(&vm, &agent, field));
     println!("The agent with {ready} quiet sessions, over {} s", WINDOW.as_secs());
     println!("  resident   {resident:.1} MiB (target 10): {anonymous:.1} anonymous, {peak:.1} at its peak");
-    println!("  CPU        {:.3}% of a core (target 0.1): {own:.3} its own, {children:.3} its children's", own + children);
+    println!(
+        "  CPU        {:.3}% of a core (target 0.1): {own:.3} its own, {children:.3} its children's",
+        own + children
+    );
     println!("  tmux       {server:.3}% of a core, for all causes");
 }

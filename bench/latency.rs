@@ -38,7 +38,8 @@ fn main() {
             pane.await_text("step1");
             let session = desk.await_session(json!({"terminal": pane.place(), "state": "working"}));
             let killed = timed(&vm, &format!("kill -9 {}", session["pid"]));
-            let seen = watch.await_line(json!({"session": {"id": session["id"], "state": "failed", "liveness": "dead"}}));
+            let seen =
+                watch.await_line(json!({"session": {"id": session["id"], "state": "failed", "liveness": "dead"}}));
             pane.tmux("kill-session", "");
             seen - killed
         };

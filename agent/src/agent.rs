@@ -21,6 +21,7 @@ use crate::{
     identity, local,
     observer::Observer,
     spool::{Spool, SpoolError, Stamp},
+    tracker::Thresholds,
     uplink::{Outbox, Uplink},
 };
 
@@ -39,6 +40,7 @@ pub struct Options {
     pub tmux_sockets: Vec<PathBuf>,
     /// Send no task, summary or evidence.
     pub private: bool,
+    pub thresholds: Thresholds,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,12 +84,18 @@ impl Agent {
     pub async fn run(self, stopping: CancellationToken) {
         let Self { options, outbox, listener, lock: _lock } = self;
         let (calls, called) = mpsc::channel(QUEUED_CALLS);
-        let uplink =
-            Uplink { outbox: &outbox, credentials: options.credentials, host: options.host, private: options.private };
-        let observer = Observer::new(&outbox, options.catalogue, options.tmux_sockets);
+        let (questions, asked) = mpsc::channel(1);
+        let uplink = Uplink {
+            outbox: &outbox,
+            credentials: options.credentials,
+            host: options.host,
+            private: options.private,
+            questions,
+        };
+        let observer = Observer::new(&outbox, options.catalogue, options.tmux_sockets, options.thresholds);
         tokio::select! {
             () = uplink.run(&stopping) => {}
-            () = observer.run(called) => {}
+            () = observer.run(called, asked) => {}
             () = local::serve(listener, calls) => {}
         }
     }

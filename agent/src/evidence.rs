@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use sitrep_proto::v1::{State, Terminal};
 
+use crate::{harness::hook::Exit, screen::Reading};
+
 /// Milliseconds since this machine booted. It counts sleep, and no change to the clock moves it.
 pub type Moment = u64;
 
@@ -30,6 +32,8 @@ impl From<ProcessId> for Subject {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
+    /// A hook or an extension. It is exact, and misses some endings.
+    Hook,
     /// A file in which the harness keeps its current status.
     StatusFile,
     /// The harness's daemon, which also knows the current status.
@@ -45,6 +49,7 @@ pub enum Source {
 impl Source {
     pub fn word(self) -> &'static str {
         match self {
+            Self::Hook => "hook",
             Self::StatusFile => "status_file",
             Self::Daemon => "daemon",
             Self::Transcript => "transcript",
@@ -82,6 +87,8 @@ pub struct Report {
     /// `None` leaves the task as it is; an empty one says that there is none.
     pub task: Option<String>,
     pub next_action: String,
+    /// Set by the agent.
+    pub at: Option<Moment>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,6 +98,11 @@ pub enum ExitStatus {
 }
 
 impl ExitStatus {
+    /// Whether the program itself gave up, and so has probably printed why.
+    pub fn is_own_failure(self) -> bool {
+        matches!(self, Self::Code(1..128))
+    }
+
     /// From the number that `wait` gives.
     pub fn from_raw(status: i32) -> Self {
         match status & 0x7f {
@@ -100,11 +112,18 @@ impl ExitStatus {
     }
 }
 
-/// What a process left behind, for when its exit status cannot be had.
+/// Why a living process cannot go on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hold {
+    Suspended,
+    /// A shell has taken its terminal back.
+    Ousted,
+}
+
+/// What a process left behind, for when its exit status does not say enough.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Remains {
-    /// It printed this on its way out.
-    Farewell(String),
+    Screen(Reading),
     /// It had no chance to tidy up; this says how that shows.
     Untidy(String),
     Nothing,
@@ -143,7 +162,15 @@ pub enum Evidence {
     /// The source could not be read. Its last claim stands, but can no longer outlast another's.
     Blind(Source),
     Report(Report),
-    Suspended(bool),
+    /// A turn has begun with this prompt.
+    Prompted(String),
+    /// It has done something other than animate.
+    Progress,
+    /// A tool may be silent for as long as it likes.
+    InTool(bool),
+    Held(Option<Hold>),
+    /// Its end hook has run. Only its process can say that it has gone.
+    Leaving(Exit),
     /// Its terminal closed while it ran.
     HungUp,
     /// The process is gone. Without a status, the verdict waits briefly for [`Evidence::Remains`].

@@ -4,7 +4,7 @@ use std::{env, fs, path::PathBuf};
 
 use sitrep_proto::v1::Descriptor;
 
-use crate::harness::Catalogue;
+use crate::harness::{Catalogue, Harness};
 
 fn read(path: &str) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
@@ -45,17 +45,23 @@ pub fn descriptor(catalogue: &Catalogue) -> Descriptor {
         memory_bytes: memory_kib.unwrap_or(0) * 1024,
         virtualization: virtualization().to_owned(),
         boot_id: boot_id(),
-        harnesses: installed_harnesses(catalogue),
+        harnesses: catalogue
+            .iter()
+            .filter(|it| !installed_programs(it).is_empty())
+            .map(|it| it.id.to_string())
+            .collect(),
         agent_version: env!("CARGO_PKG_VERSION").to_owned(),
     }
 }
 
-fn installed_harnesses(catalogue: &Catalogue) -> Vec<String> {
+/// Where a harness's programs are, on the PATH or where installers put them.
+pub fn installed_programs(harness: &Harness) -> Vec<PathBuf> {
     let mut directories: Vec<PathBuf> =
         env::var_os("PATH").map(|path| env::split_paths(&path).collect()).unwrap_or_default();
     directories.extend(env::home_dir().map(|home| home.join(".local/bin")));
-    let is_installed = |program: &String| directories.iter().any(|directory| directory.join(program).is_file());
-    catalogue.iter().filter(|it| it.process.programs.iter().any(is_installed)).map(|it| it.id.to_string()).collect()
+    let candidates =
+        directories.iter().flat_map(|directory| harness.process.programs.iter().map(|it| directory.join(it)));
+    candidates.filter(|program| program.is_file()).collect()
 }
 
 fn virtualization() -> &'static str {

@@ -1,4 +1,4 @@
-//! The agent's local socket: one line of JSON each way. The kernel, not the message, says who is calling.
+//! The agent's local socket: one line of JSON each way. Only its user can reach it.
 
 use std::{
     fs::{self, File},
@@ -17,12 +17,19 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::evidence::{ExitStatus, Report};
+use crate::{
+    clock,
+    evidence::{ExitStatus, Moment, ProcessId, Report},
+    harness::hook::HookEvent,
+    source::process::Process,
+};
 
 const SOCKET: &str = "agent.sock";
 const MESSAGE_BYTES: u64 = 64 << 10;
 /// Longer than the agent takes over its first look at the machine.
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// A hook is its harness's child or grandchild, behind a wrapper or two at most.
+const HOOK_ANCESTORS: usize = 5;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,6 +37,10 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 pub enum Request {
     /// From `sitrep run`, about its child. It may be repeated.
     Run(Run),
+    /// The one request whose sender does not wait for the reply.
+    Hook(Box<Hook>),
+    /// The reply is the agent's version.
+    Ping,
     Report {
         report: Report,
         /// The caller's `CODEX_THREAD_ID`. Under Codex's daemon, ancestry does not tell the threads apart.
@@ -45,6 +56,15 @@ pub struct Run {
     pub task: Option<String>,
     /// Set once it has exited. It is not waited for until the agent has answered.
     pub status: Option<ExitStatus>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hook {
+    pub harness: String,
+    /// Nearest first. The hook lists them itself, because it will have exited before the agent can look.
+    pub ancestors: Vec<ProcessId>,
+    pub at: Moment,
+    pub event: HookEvent,
 }
 
 /// The session's short id, or why there is none.
@@ -89,6 +109,18 @@ pub async fn ask(directory: &Path, request: &Request) -> Result<String, LocalErr
         }
         Err(error) => Err(LocalError::Silent(error)),
     }
+}
+
+/// Tells the agent of a hook's event, with no runtime and no waiting, so that the harness is not held up.
+pub fn tell_hook(directory: &Path, harness: &str, event: HookEvent) -> io::Result<()> {
+    let mut stream = std::os::unix::net::UnixStream::connect(short_path(&File::open(directory)?))?;
+    let own = Process::get(rustix::process::getpid().as_raw_nonzero().get()).ok_or(io::ErrorKind::NotFound)?;
+    let ancestors = own.ancestors().take(HOOK_ANCESTORS).map(|process| process.id).collect();
+    let hook = Hook { harness: harness.to_owned(), ancestors, at: clock::now(), event };
+    io::Write::write_all(
+        &mut stream,
+        format!("{}\n", serde_json::to_string(&Request::Hook(Box::new(hook)))?).as_bytes(),
+    )
 }
 
 pub(crate) struct Call {

@@ -9,13 +9,13 @@ use sitrep_proto::{
     enrol, error_chain,
     refusal::CallError,
     v1::{
-        Goodbye, Heartbeat, Host, Inventory, ObservedSession, UplinkRequest, UplinkResponse,
-        agent_service_client::AgentServiceClient, update::Change, uplink_request::Message as Said,
-        uplink_response::Message as Answer,
+        Command, CommandResult, Explanation, Goodbye, Heartbeat, Host, Inventory, ObservedSession, UplinkRequest,
+        UplinkResponse, agent_service_client::AgentServiceClient, command, command_result, update::Change,
+        uplink_request::Message as Said, uplink_response::Message as Answer,
     },
 };
 use tokio::{
-    sync::{Notify, mpsc, watch},
+    sync::{Notify, mpsc, oneshot, watch},
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_stream::wrappers::ReceiverStream;
@@ -41,6 +41,9 @@ pub struct Sight {
     pub degraded: Vec<String>,
     pub sees_processes: bool,
 }
+
+/// Asks the observer to explain the session with this short id.
+pub type Question = (String, oneshot::Sender<Option<Explanation>>);
 
 /// What the observer hands to the uplink.
 pub struct Outbox {
@@ -85,6 +88,7 @@ pub struct Uplink<'a> {
     pub credentials: PathBuf,
     pub host: Host,
     pub private: bool,
+    pub questions: mpsc::Sender<Question>,
 }
 
 struct Stream {
@@ -177,6 +181,7 @@ impl Uplink<'_> {
                     backoff.reset();
                     match answer?.ok_or(Failure::Closed)?.message {
                         Some(Answer::Ack(position)) => self.outbox.spool.borrow_mut().acknowledge(position),
+                        Some(Answer::Command(command)) => stream.queue.push_back(Said::Result(self.obey(command).await)),
                         Some(Answer::Probe(_)) => stream.queue.push_front(Said::Heartbeat(Heartbeat {})),
                         _ => {}
                     }
@@ -205,6 +210,20 @@ impl Uplink<'_> {
                 }
             }
         }
+    }
+
+    /// A command that is new to this agent gets an empty result.
+    async fn obey(&self, command: Command) -> CommandResult {
+        let mut outcome = None;
+        if let Some(command::Action::Explain(session)) = command.action {
+            let (reply, replied) = oneshot::channel();
+            drop(self.questions.send((session, reply)).await);
+            outcome = replied.await.ok().flatten().map(|mut explanation| {
+                explanation.sources.iter_mut().filter(|_| self.private).for_each(|word| word.evidence.clear());
+                command_result::Outcome::Explanation(explanation)
+            });
+        }
+        CommandResult { id: command.id, outcome }
     }
 
     /// Queues the next update or, when there is none, any inventory that is owed.

@@ -33,6 +33,10 @@ pub struct Config {
     pub tmux_sockets: Vec<PathBuf>,
     pub private: bool,
     #[serde(deserialize_with = "parsed")]
+    pub unanswered_after: Option<Span>,
+    #[serde(deserialize_with = "parsed")]
+    pub no_progress_after: Option<Span>,
+    #[serde(deserialize_with = "parsed")]
     pub listen: Option<Listen>,
     #[serde(deserialize_with = "one_or_many")]
     pub advertise: Vec<Address>,
@@ -76,6 +80,8 @@ impl Config {
                 "LABEL" | "LABELS" => each(value).map(|labels| self.add_labels(labels)),
                 "TMUX_SOCKET" | "TMUX_SOCKETS" => each(value).map(|sockets| self.tmux_sockets = sockets),
                 "PRIVATE" => switch(value).map(|private| self.private = private),
+                "UNANSWERED_AFTER" => one(value).map(|span| self.unanswered_after = Some(span)),
+                "NO_PROGRESS_AFTER" => one(value).map(|span| self.no_progress_after = Some(span)),
                 "LISTEN" => one(value).map(|listen| self.listen = Some(listen)),
                 "ADVERTISE" => each(value).map(|addresses| self.advertise = addresses),
                 "LOST_AFTER" => one(value).map(|span| self.lost_after = Some(span)),

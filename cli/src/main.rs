@@ -3,6 +3,7 @@
 mod client;
 mod commands;
 mod config;
+mod follow;
 mod home;
 mod output;
 mod signals;
@@ -14,6 +15,11 @@ use clap::Parser;
 const USAGE: u8 = 2;
 
 fn main() -> ExitCode {
+    // A hook must never fail its harness, so it goes round the parser and the config, which can.
+    #[cfg(target_os = "linux")]
+    if commands::hook::run_if_called() {
+        return ExitCode::SUCCESS;
+    }
     let cli = match commands::Cli::try_parse() {
         Ok(cli) => cli,
         // A usage error quotes what it was given.

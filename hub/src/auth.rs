@@ -24,7 +24,10 @@ fn access(path: &str) -> Option<Access> {
     Some(match path.strip_prefix('/')?.split_once('/')? {
         ("sitrep.v1.MembershipService", "Join") => Access::Anyone,
         ("sitrep.v1.MembershipService", "Renew")
-        | ("sitrep.v1.FleetService", "ListSessions" | "GetSession" | "ListHosts" | "ListEvents" | "Watch")
+        | (
+            "sitrep.v1.FleetService",
+            "ListSessions" | "GetSession" | "ExplainSession" | "ListHosts" | "ListEvents" | "Watch",
+        )
         | ("grpc.health.v1.Health", "Check" | "Watch")
         | (
             "grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection",

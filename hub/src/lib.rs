@@ -5,6 +5,7 @@
 
 mod addresses;
 mod auth;
+mod commands;
 mod feed;
 mod fleet;
 mod grpc;

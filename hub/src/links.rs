@@ -13,6 +13,8 @@ use sitrep_proto::time::now_ms;
 use tokio::{sync::Notify, time::timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::commands::Commands;
+
 /// How long a connected agent has to answer when a second one turns up.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -24,6 +26,7 @@ pub struct Link {
     pub superseded: CancellationToken,
     pub probe_wanted: Notify,
     pub heartbeat_heard: Notify,
+    pub commands: Commands,
     heard_at_ms: AtomicU64,
     /// Zero when there is no conflict.
     pub clone_seen_at_ms: AtomicU64,

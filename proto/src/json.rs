@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     time::{self, Timestamp},
-    v1::{Descriptor, Event, Host, Liveness, Session, State, WatchResponse, watch_response::Subject},
+    v1::{Descriptor, Event, Explanation, Host, Liveness, Session, State, WatchResponse, watch_response::Subject},
 };
 
 fn text(text: &str) -> Option<&str> {
@@ -64,6 +64,20 @@ pub fn session(session: &Session) -> Value {
         "launched_by": text(&session.launched_by),
         "purpose": text(&session.purpose),
     })
+}
+
+pub fn explanation(verdict: &Session, explanation: Option<&Explanation>) -> Value {
+    let sources = explanation.iter().flat_map(|explanation| &explanation.sources).map(|word| {
+        json!({
+            "source": word.source,
+            "state": state(word.state()),
+            "reason": text(&word.reason),
+            "evidence": text(&word.evidence),
+            "age_ms": word.age_ms,
+            "blind": word.is_blind,
+        })
+    });
+    json!({ "session": session(verdict), "rule": explanation.map(|it| &it.rule), "sources": sources.collect::<Value>() })
 }
 
 pub fn host(host: &Host) -> Value {

@@ -5,7 +5,7 @@
 use crate::{
     names,
     text::{line, sentence},
-    v1::{Host, Session},
+    v1::{Explanation, Host, Session},
 };
 
 pub const SENTENCE_CHARS: usize = 200;
@@ -50,6 +50,18 @@ impl Session {
             cap([&mut prompt.id, &mut prompt.kind], WORD_BYTES);
             cap([&mut prompt.text], PATH_BYTES);
             cap_list(&mut prompt.options, PHRASE_BYTES);
+        }
+    }
+}
+
+impl Explanation {
+    /// Makes every text inert and caps its length.
+    pub fn tame(&mut self) {
+        cap([&mut self.rule], PHRASE_BYTES);
+        self.sources.truncate(LIST_ITEMS);
+        for word in &mut self.sources {
+            cap([&mut word.source, &mut word.reason], WORD_BYTES);
+            word.evidence = sentence(&word.evidence, SENTENCE_CHARS);
         }
     }
 }

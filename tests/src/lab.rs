@@ -98,7 +98,8 @@ impl Lab {
         let pid = holder.0.id();
         let mut entry = holder.entry(&["--uts", "--mount", &format!("--pid=/proc/{pid}/ns/pid_for_children")]);
         entry.extend(["env", "-i", "-C", "/srv/home/app", "RIG_HARNESSES=/srv/tools/harnesses"].map(String::from));
-        let path = format!("/srv/bin:/srv/rig:/srv/tools/programs/bin:{SYSTEM_PATH}");
+        let path =
+            format!("/srv/bin:/srv/rig:/srv/tools/programs/bin:/srv/tools/harnesses/node_modules/.bin:{SYSTEM_PATH}");
         let machine = Machine { entry, path, root: "/srv".into(), scratch };
         let vm = Vm { _holder: holder, machine, lab_entry, number, pane_count: Cell::new(0) };
         vm.on_switch(&format!("ip link add port{number} type veth peer name eth0 netns {pid}"));

@@ -1,14 +1,19 @@
 //! A tmux pane in a VM, driven as a person would.
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use crate::{machine::Machine, wait};
+
+const STILL: Duration = Duration::from_millis(700);
 
 pub struct Pane<'a> {
     machine: &'a Machine,
     tmux: String,
     /// Such as `%3`.
     pub id: String,
+    pub tty: String,
 }
 
 impl<'a> Pane<'a> {
@@ -17,7 +22,8 @@ impl<'a> Pane<'a> {
         let id = machine.run(&format!(
             "{tmux} new-session -d -P -F '#{{pane_id}}' -s {name} -x 120 -y 40 env 'PS1=$ ' bash --norc"
         ));
-        Self { machine, tmux, id }
+        let tty = machine.run(&format!("{tmux} display-message -p -t {id} '#{{pane_tty}}'"));
+        Self { machine, tmux, id, tty }
     }
 
     /// Runs a tmux command on this pane.
@@ -33,6 +39,20 @@ impl<'a> Pane<'a> {
     #[track_caller]
     pub fn await_text(&self, text: &str) {
         wait::until(text, || Screen(self.screen()), |screen| screen.0.contains(text));
+    }
+
+    /// Waits until its words have stopped changing. Harnesses ignore keys while they are drawing a dialog.
+    pub fn await_still(&self) {
+        let words =
+            || self.screen().split(|it: char| !it.is_alphabetic()).filter(|it| it.len() > 1).collect::<String>();
+        let (mut last, mut since) = (words(), Instant::now());
+        let still_for = || {
+            if std::mem::replace(&mut last, words()) != last {
+                since = Instant::now();
+            }
+            since.elapsed()
+        };
+        wait::until("a still screen", still_for, |still_for| *still_for > STILL);
     }
 
     pub fn press(&self, keys: &str) {
@@ -53,16 +73,22 @@ impl<'a> Pane<'a> {
     /// Starts a harness and waits for its input box.
     pub fn launch(&self, command: &str) {
         self.enter(&format!("clear; launch {command}"));
-        self.await_text(match command.split(' ').next().unwrap() {
-            "claude" => "manual mode on",
-            "codex" => "mock-model default",
-            _ => "mock-model",
-        });
+        self.await_text(ready_sign(command));
     }
 
     /// The keys that pick out this pane's session.
     pub fn place(&self) -> Value {
         json!({ "tmux_pane": self.id })
+    }
+}
+
+/// What a harness shows once it takes input.
+pub fn ready_sign(command: &str) -> &'static str {
+    match command.split(' ').next().unwrap() {
+        "claude" => "manual mode on",
+        "codex" => "mock-model default",
+        "gemini" => "Type your message",
+        _ => "mock-model",
     }
 }
 

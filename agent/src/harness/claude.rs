@@ -75,9 +75,13 @@ pub fn fold(digest: &mut Digest, line: &[u8]) {
     match line.r#type.as_str() {
         _ if line.is_sidechain || line.is_meta || line.is_compact_summary => {}
         "assistant" if line.is_api_error_message => digest.note(at, State::Failed, "model_error", text),
-        "assistant" => digest.note(at, State::Working, "", "the model has answered"),
+        "assistant" => {
+            digest.note(at, State::Working, "", "the model has answered");
+            digest.is_in_tool = line.message.content.has_part("tool_use");
+        }
+        "user" if line.message.content.has_part("tool_result") => digest.is_in_tool = false,
         "user" if text.starts_with("[Request interrupted") => digest.note(at, State::Ready, "interrupted", text),
-        // Slash commands and notifications come in tags, and a tool's result has no text.
+        // Slash commands and notifications come in tags.
         "user" if !text.is_empty() && !text.starts_with('<') => {
             digest.note_prompt(text);
             digest.note(at, State::Working, "", "a prompt was sent");

@@ -124,6 +124,8 @@ pub fn fold(digest: &mut Digest, line: &[u8]) {
             Some(error) => digest.note(&at, State::Failed, "model_error", &error_words(error)),
             None => digest.note(&at, State::Ready, "", "the turn ended"),
         },
+        ("response_item", "function_call" | "custom_tool_call") => digest.is_in_tool = true,
+        ("response_item", "function_call_output" | "custom_tool_call_output") => digest.is_in_tool = false,
         ("event_msg", "user_message") => digest.note_prompt(payload.message.text()),
         ("event_msg", "item_completed") if payload.item.r#type == "UserMessage" => {
             digest.note_prompt(payload.item.content.text());

@@ -3,6 +3,7 @@
 mod catalogue;
 pub mod claude;
 pub mod codex;
+pub mod hook;
 pub mod pi;
 mod process;
 pub mod transcript;

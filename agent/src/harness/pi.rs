@@ -45,6 +45,7 @@ pub fn fold(digest: &mut Digest, line: &[u8]) {
         }
         ("message", "assistant", "toolUse") | ("message", "toolResult", _) => {
             digest.note(&at, State::Working, "", "it is using a tool");
+            digest.is_in_tool = message.role == "assistant";
         }
         ("message", "assistant", "aborted") => digest.note(&at, State::Ready, "interrupted", "the turn was aborted"),
         ("message", "assistant", "error") => {

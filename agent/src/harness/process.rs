@@ -19,6 +19,8 @@ pub enum Role {
     Headless,
     /// Not a session, but it runs threads that are.
     Daemon,
+    /// A script that is about to start the real program.
+    Launcher,
     /// A one-shot command or a helper.
     Tool,
 }
@@ -34,6 +36,9 @@ pub struct ProcessRules {
     /// A script of this name only starts the real program.
     #[serde(default)]
     script_is_launcher: bool,
+    /// It starts a second copy of itself, which is the real one.
+    #[serde(default)]
+    pub relaunches: bool,
     /// Each of these lists holds subcommands and flags.
     #[serde(default)]
     not_sessions: Vec<String>,
@@ -49,7 +54,7 @@ fn file_name(path: &str) -> &str {
 
 impl ProcessRules {
     pub fn role_of(&self, command: &CommandLine) -> Option<Role> {
-        let arguments = self.own_arguments(command)?;
+        let (arguments, is_script) = self.own_arguments(command)?;
         let has = |words: &[String]| {
             let subcommand = subcommand(arguments, |word| {
                 [&self.not_sessions, &self.headless, &self.daemons].iter().any(|list| list.iter().any(|it| it == word))
@@ -61,7 +66,9 @@ impl ProcessRules {
         Some(if has(&self.not_sessions) {
             Role::Tool
         } else if has(&self.daemons) {
-            Role::Daemon
+            if is_script && self.script_is_launcher { Role::Tool } else { Role::Daemon }
+        } else if is_script && self.script_is_launcher {
+            Role::Launcher
         } else if has(&self.headless) {
             Role::Headless
         } else {
@@ -69,8 +76,8 @@ impl ProcessRules {
         })
     }
 
-    /// The arguments after the program or script, if that is this harness.
-    fn own_arguments<'a>(&self, command: &'a CommandLine) -> Option<&'a [String]> {
+    /// The arguments after the program or script, and whether it is a script, if that is this harness.
+    fn own_arguments<'a>(&self, command: &'a CommandLine) -> Option<(&'a [String], bool)> {
         let is_ours = |path: &str| {
             self.programs.iter().any(|program| program == file_name(path))
                 || self.paths.iter().any(|part| path.contains(part.as_str()))
@@ -79,10 +86,10 @@ impl ProcessRules {
         if SHELLS.contains(&file_name(&command.executable)) {
             None
         } else if is_ours(program) {
-            Some(rest)
-        } else if !self.script_is_launcher && INTERPRETERS.iter().any(|name| file_name(program).starts_with(name)) {
+            Some((rest, false))
+        } else if INTERPRETERS.iter().any(|name| file_name(program).starts_with(name)) {
             let script = rest.iter().position(|word| !word.starts_with('-'))?;
-            is_ours(&rest[script]).then(|| &rest[script + 1..])
+            is_ours(&rest[script]).then(|| (&rest[script + 1..], true))
         } else {
             None
         }
@@ -127,7 +134,7 @@ mod tests {
             ("/usr/bin/bash", "/bin/bash /home/u/bin/claude", None),
             ("/usr/bin/vim", "vim claude", None),
             ("/bin/node", "node server.js claude", None),
-            ("/bin/node", "node /x/.bin/codex", None),
+            ("/bin/node", "node /x/.bin/codex", Some(("codex", Role::Launcher))),
             ("/x/codex", "/x/codex resume --last", Some(("codex", Role::Interactive))),
             ("/x/codex", "/x/codex -c a=b -m big exec hello", Some(("codex", Role::Headless))),
             ("/x/codex", "/x/codex app-server --listen unix://", Some(("codex", Role::Daemon))),

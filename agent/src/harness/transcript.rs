@@ -17,6 +17,8 @@ pub struct Digest {
     pub title: Option<String>,
     pub first_prompt: Option<String>,
     pub last_turn: Option<Turn>,
+    /// A tool has been called and has not answered.
+    pub is_in_tool: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +37,7 @@ impl Digest {
     }
 
     pub(super) fn note(&mut self, timestamp: &str, state: State, reason: &'static str, evidence: &str) {
+        self.is_in_tool = false;
         let unix_ms = time::parse_rfc3339(timestamp).unwrap_or(0);
         self.last_turn =
             Some(Turn { state, reason, evidence: text::line(evidence, KEPT_BYTES), unix_ms, may_retry: false });
@@ -53,6 +56,10 @@ impl Digest {
 pub(super) struct Content(serde_json::Value);
 
 impl Content {
+    pub fn has_part(&self, kind: &str) -> bool {
+        self.0.as_array().is_some_and(|parts| parts.iter().any(|part| part["type"] == kind))
+    }
+
     /// Empty when it has no text, as with a tool's result.
     pub fn text(&self) -> &str {
         let in_parts = || self.0.as_array()?.iter().find_map(|part| part["text"].as_str());

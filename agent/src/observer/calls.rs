@@ -15,6 +15,8 @@ impl Observer<'_> {
     pub(super) fn answer(&mut self, call: Call) {
         let reply = match call.request {
             Request::Run(run) => self.take_run(call.caller_pid, run),
+            Request::Hook(hook) => return self.take_hook(*hook),
+            Request::Ping => Ok(env!("CARGO_PKG_VERSION").to_owned()),
             Request::Report { report, thread } => self.take_report(call.caller_pid, report, thread),
         };
         // The caller may exit as soon as it hears, and what it said must already be spooled.

@@ -44,7 +44,7 @@ impl Observer<'_> {
     pub(super) fn read_files(&mut self, id: ProcessId) {
         match self.watched.get(&id).map(|watched| &watched.files) {
             Some(Files::Codex(_)) => self.survey_threads(id),
-            Some(Files::Pi(_)) => self.link_pi(id),
+            Some(Files::Pi(files)) if !files.is_pinned => self.link_pi(id),
             _ => {}
         }
         self.read_last_files(id);
@@ -65,11 +65,11 @@ impl Observer<'_> {
                 if !transcript.catch_up().unwrap_or(false) {
                     return;
                 }
-                vec![
-                    harness.conversation(conversation),
-                    Evidence::Topic(transcript.digest.topic().unwrap_or_default().to_owned()),
-                    Evidence::Claim(Source::Transcript, transcript.claim(clock::start_of(id))),
-                ]
+                let topic = Evidence::Topic(transcript.digest.topic().unwrap_or_default().to_owned());
+                [harness.conversation(conversation), topic]
+                    .into_iter()
+                    .chain(transcript.evidence(clock::start_of(id)))
+                    .collect()
             }
         };
         self.tell_news(id, evidence);

@@ -2,7 +2,9 @@
 
 mod calls;
 mod files;
+mod hooks;
 mod processes;
+mod progress;
 mod screens;
 mod threads;
 
@@ -25,9 +27,12 @@ use crate::{
     evidence::{Evidence, ExitStatus, Moment, ProcessId, Remains, Subject},
     harness::{Catalogue, Harness, Role},
     local::Call,
-    source::{codex_daemon::News, discovery::Discovery, notifier::Notifier, process::Viewpoint, tmux::Pane},
-    tracker::Tracker,
-    uplink::{Outbox, Sight},
+    source::{
+        codex_daemon::News, discovery::Discovery, launches::Launches, notifier::Notifier, process::Viewpoint,
+        tmux::Pane,
+    },
+    tracker::{Thresholds, Tracker},
+    uplink::{Outbox, Question, Sight},
 };
 
 const TICK: Duration = Duration::from_secs(1);
@@ -37,6 +42,8 @@ const QUIET_INTERVAL: Moment = 10_000;
 const THOROUGH_INTERVAL: Moment = 15_000;
 /// How long the first look waits for tmux and daemons before anything is published.
 const FIRST_LOOK: Moment = 2500;
+/// A program's file is opened just before its process takes on its name.
+const LAUNCH_SCANS: [Moment; 4] = [1, 10, 40, 150];
 /// When it is full, daemons' messages wait in their sockets.
 const QUEUED_NEWS: usize = 256;
 
@@ -55,6 +62,10 @@ struct Watched {
     is_foreground: bool,
     /// Whether `sitrep run` started it.
     is_announced: bool,
+    /// A hash of what its screen last said, animation aside.
+    substance: Option<u64>,
+    turn_began: Option<Moment>,
+    next_tool_check: Moment,
     next_look: Moment,
     /// Until then it is looked at every tick, because one change is often followed by another.
     lively_until: Moment,
@@ -62,6 +73,13 @@ struct Watched {
     missed_since: Option<Moment>,
     /// Follows its daemon's socket.
     follower: Option<AbortHandle>,
+}
+
+impl Watched {
+    /// Whether it may yet become a harness, or start the one that it stands for.
+    fn is_stand_in(&self) -> bool {
+        self.harness.is_none() || self.role == Role::Launcher
+    }
 }
 
 /// A process's place in tmux.
@@ -86,7 +104,11 @@ pub struct Observer<'a> {
     outbox: &'a Outbox,
     catalogue: Catalogue,
     tmux_sockets: Vec<PathBuf>,
+    thresholds: Thresholds,
     tracker: Tracker,
+    launches: Launches,
+    /// When to scan again for a harness that is being started, latest first.
+    launch_scans: Vec<Moment>,
     discovery: Discovery,
     notifier: Notifier,
     watched: BTreeMap<ProcessId, Watched>,
@@ -105,9 +127,12 @@ pub struct Observer<'a> {
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(outbox: &'a Outbox, catalogue: Catalogue, tmux_sockets: Vec<PathBuf>) -> Self {
+    pub fn new(outbox: &'a Outbox, catalogue: Catalogue, tmux_sockets: Vec<PathBuf>, thresholds: Thresholds) -> Self {
         Self {
-            tracker: Tracker::new(outbox.boot_id.clone()),
+            tracker: Tracker::new(outbox.boot_id.clone(), thresholds),
+            thresholds,
+            launches: Launches::new(),
+            launch_scans: Vec::new(),
             outbox,
             catalogue,
             tmux_sockets,
@@ -126,7 +151,7 @@ impl<'a> Observer<'a> {
     }
 
     /// Never returns.
-    pub async fn run(mut self, mut calls: mpsc::Receiver<Call>) {
+    pub async fn run(mut self, mut calls: mpsc::Receiver<Call>, mut questions: mpsc::Receiver<Question>) {
         let mut news;
         (self.news, news) = mpsc::channel(QUEUED_NEWS);
         let mut ticks = time::interval_at(time::Instant::now() + TICK, TICK);
@@ -135,6 +160,9 @@ impl<'a> Observer<'a> {
         let mut first_look = Some(clock::now() + FIRST_LOOK);
         loop {
             let now = clock::now();
+            if self.launch_scans.pop_if(|due| *due <= now).is_some() {
+                self.scan(now, false);
+            }
             self.read_screens(now);
             if first_look.is_some_and(|until| now >= until || (self.awaited.is_empty() && !self.is_reading_screens())) {
                 first_look = None;
@@ -142,13 +170,19 @@ impl<'a> Observer<'a> {
             if first_look.is_none() {
                 self.publish(now);
             }
-            let deadline = first_look.or(self.tracker.deadline()).into_iter().chain(self.next_screen_reading()).min();
+            let deadlines =
+                [first_look.or(self.tracker.deadline()), self.next_screen_reading(), self.launch_scans.last().copied()];
+            let deadline = deadlines.into_iter().flatten().min();
             let pause = Duration::from_millis(deadline.unwrap_or(now).saturating_sub(now));
             tokio::select! {
                 Some(outcome) = self.tasks.join_next() => self.take_outcome(outcome.unwrap_or(Outcome::Nothing)),
                 woken = self.notifier.changed() => woken.into_iter().for_each(|id| self.wake(id)),
                 Some((daemon, news)) = news.recv() => self.take_news(daemon, news),
                 Some(call) = calls.recv(), if first_look.is_none() => self.answer(call),
+                Some((id, reply)) = questions.recv() => drop(reply.send(self.tracker.explain(&id, clock::now()))),
+                () = self.launches.opened(), if self.launch_scans.is_empty() => {
+                    self.launch_scans = LAUNCH_SCANS.iter().rev().map(|delay| clock::now() + delay).collect();
+                }
                 _ = ticks.tick() => self.tick(),
                 () = time::sleep(pause), if deadline.is_some() => {}
             }
@@ -159,7 +193,7 @@ impl<'a> Observer<'a> {
     fn restore(&mut self) {
         for (published, stamp) in self.outbox.spool.borrow().living() {
             if stamp.boot_id == self.outbox.boot_id {
-                self.tracker.restore(published, stamp.moment);
+                self.tracker.restore(published, stamp.moment, clock::now());
             } else {
                 self.tracker.restore_after_reboot(published);
             }

@@ -1,12 +1,18 @@
 //! Taking processes in, keeping an eye on them, and seeing them out.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use super::{Observer, Outcome, QUIET_INTERVAL, Watched, files::Files};
+use sitrep_proto::{time, v1::Liveness};
+
+use super::{Observer, Outcome, QUIET_INTERVAL, Watched, files::Files, progress};
 use crate::{
     clock,
-    evidence::{Evidence, ExitStatus, Moment, ProcessId, Sighting, Subject},
+    evidence::{Evidence, ExitStatus, Hold, Moment, ProcessId, Sighting, Subject},
     harness::{COMMAND, Harness, Role},
+    identity,
     source::{
         exit::{self, ExitWatch},
         git,
@@ -18,6 +24,7 @@ use crate::{
 pub const SOURCE: &str = "processes";
 /// A new session's files and directories appear one after another.
 const START_UP: Moment = 10_000;
+const TURN_NOTICED_WITHIN: Moment = 2000;
 /// A pidfd tells more of a death than polling does, so it gets this long to speak first.
 const PIDFD_HEAD_START: Moment = 500;
 
@@ -31,6 +38,7 @@ impl Observer<'_> {
             Err(error) => self.set_degraded(SOURCE, Some(format!("cannot read the process table: {error}"))),
         }
         if thorough {
+            self.launches.watch(self.catalogue.iter().flat_map(|harness| identity::installed_programs(harness)));
             self.tools.retain(|id| !matches!(Process::probe_exactly(*id), Probe::Absent));
         }
     }
@@ -38,15 +46,23 @@ impl Observer<'_> {
     /// Starts to watch a process if it is a harness. One that has `reported` is in scope wherever it runs.
     pub(super) fn consider(&mut self, process: &Process, reported: bool) {
         let id = process.id;
-        let is_known = self.watched.get(&id).is_some_and(|watched| watched.harness.is_some());
+        let is_known = self.watched.get(&id).is_some_and(|watched| !watched.is_stand_in());
         if is_known || self.tools.contains(&id) || process.is_bare_fork() || process.is_exiting() {
             return;
         }
-        let Some((harness, role)) = self.catalogue.identify(&process.command_line()) else { return };
+        let command = process.command_line();
+        let Some((harness, role)) = self.catalogue.identify(&command) else { return };
         let harness = harness.clone();
         if role == Role::Tool {
             self.tools.insert(id);
+        } else if self.watched.get(&id).is_some_and(|watched| watched.role == role && role == Role::Launcher) {
+            // It has not started the real program yet.
         } else if reported || role == Role::Daemon || self.is_in_scope(process) {
+            // It may be installed where the agent's PATH does not reach.
+            let is_script =
+                !harness.process.programs.iter().any(|program| command.executable.ends_with(program.as_str()));
+            let program = if is_script { command.arguments.get(1) } else { Some(&command.executable) };
+            self.launches.watch(program.map(PathBuf::from));
             self.watch(process, Some(harness), role);
         }
     }
@@ -87,6 +103,9 @@ impl Observer<'_> {
             tty: process.tty(),
             is_foreground: true,
             is_announced: self.watched.get(&id).is_some_and(|earlier| earlier.is_announced),
+            substance: None,
+            turn_began: None,
+            next_tool_check: 0,
             next_look: 0,
             lively_until: clock::start_of(id) + START_UP,
             missed_since: None,
@@ -99,6 +118,9 @@ impl Observer<'_> {
             self.tasks.spawn(async move { exit.exited().await.map_or(Outcome::Nothing, outcome) });
         }
         self.tell_terminal(id);
+        if let Some(place) = process::link(id.pid, "cwd").map(|cwd| place(&Viewpoint::of(id.pid), &cwd)) {
+            self.tell_of(id, [place]);
+        }
     }
 
     /// The session that started a process, and the process that stood in for it while it was being launched.
@@ -110,7 +132,9 @@ impl Observer<'_> {
             }
             let Some(subject) = &watched.subject else { continue };
             let expected = self.tracker.session(subject).map(|session| session.harness.as_str());
-            let is_launcher = watched.harness.is_none() && harness != COMMAND && expected == Some(harness);
+            let relaunched = watched.harness.as_ref().is_some_and(|it| it.process.relaunches)
+                && process.stat.ppid == ancestor.id.pid;
+            let is_launcher = (watched.is_stand_in() || relaunched) && harness != COMMAND && expected == Some(harness);
             return if is_launcher { (None, Some(ancestor.id)) } else { (Some(subject.clone()), None) };
         }
         (None, None)
@@ -118,7 +142,9 @@ impl Observer<'_> {
 
     fn shares_terminal(&self, process: &Process) -> bool {
         let tty = process.tty();
-        process.ancestors().any(|it| self.watched.get(&it.id).is_some_and(|it| it.harness.is_some() && it.tty == tty))
+        process.ancestors().any(|it| {
+            self.watched.get(&it.id).is_some_and(|it| it.harness.is_some() && it.subject.is_some() && it.tty == tty)
+        })
     }
 
     /// Checks a session of the agent's last run that the first scan did not come across.
@@ -145,7 +171,13 @@ impl Observer<'_> {
             _ => return self.bury_if_overdue(id),
         };
         let Some(watched) = self.watched.get_mut(&id) else { return };
-        let mut evidence = vec![Evidence::Suspended(process.is_stopped())];
+        // A harness hands its terminal to an editor too, but only a shell's return leaves it stranded.
+        let is_ousted = watched.role == Role::Interactive
+            && watched.substance.is_some()
+            && !process.is_foreground()
+            && process.stat.tpgid == process.stat.session;
+        let hold = if process.is_stopped() { Some(Hold::Suspended) } else { is_ousted.then_some(Hold::Ousted) };
+        let mut evidence = vec![Evidence::Held(hold)];
         if watched.tty.as_ref().is_some_and(|tty| process.tty().is_none() || !watched.viewpoint.reach(tty).exists()) {
             (watched.tty, watched.seat) = (None, None);
             evidence.push(Evidence::HungUp);
@@ -161,7 +193,30 @@ impl Observer<'_> {
         }
         self.tell_of(id, evidence);
         self.read_files(id);
+        self.check_tools(id);
         self.plan_next_look(id);
+    }
+
+    /// A tool that is still running is progress, for a harness that does not say when it is in one.
+    fn check_tools(&mut self, id: ProcessId) {
+        let Some(watched) =
+            self.watched.get_mut(&id).filter(|it| it.harness.is_some() && it.subject == Some(id.into()))
+        else {
+            return;
+        };
+        let now = clock::now();
+        if !self.tracker.session(&id.into()).is_some_and(|session| session.state().is_mid_turn()) {
+            watched.turn_began = None;
+            return;
+        }
+        let began = *watched.turn_began.get_or_insert(now.saturating_sub(TURN_NOTICED_WITHIN));
+        if now >= watched.next_tool_check {
+            watched.next_tool_check = now + time::millis(self.thresholds.no_progress_after / 4);
+            // What it starts in its first moments are its servers, which stay.
+            if progress::has_tool_process(id.pid, began.max(clock::start_of(id) + TURN_NOTICED_WITHIN)) {
+                self.tell(&id.into(), [Evidence::Progress]);
+            }
+        }
     }
 
     fn plan_next_look(&mut self, id: ProcessId) {
@@ -170,7 +225,8 @@ impl Observer<'_> {
         cues.extend(watched.tty.iter().map(|tty| Cue::Removed(watched.viewpoint.reach(tty))));
         let is_watched = self.notifier.listen(id, &cues);
         let session = watched.subject.as_ref().and_then(|subject| self.tracker.session(subject));
-        let is_busy = session.is_some_and(|session| session.state().is_mid_turn() || session.reason == "suspended");
+        let is_busy =
+            session.is_some_and(|session| session.state().is_mid_turn() || session.liveness() == Liveness::Stalled);
         let now = clock::now();
         let is_lively = is_busy || now < watched.lively_until || (!is_watched && watched.seat.is_none());
         watched.next_look = if is_lively { now } else { now + QUIET_INTERVAL };
@@ -199,7 +255,7 @@ impl Observer<'_> {
         watched.follower.take().inspect(|follower| follower.abort());
         let its_own: Vec<Subject> = self.tracker.subjects().filter(|subject| subject.process == id).cloned().collect();
         its_own.iter().for_each(|subject| self.tell(subject, [Evidence::Exited(status)]));
-        if status.is_none() && its_own.contains(&id.into()) {
+        if status.is_none_or(ExitStatus::is_own_failure) && its_own.contains(&id.into()) {
             self.hold_inquest(id, &mut watched);
         }
         self.release_conversations(id, watched, status);

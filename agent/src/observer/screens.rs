@@ -7,7 +7,7 @@ use std::{
 
 use sitrep_proto::{time, v1::Terminal};
 
-use super::{Observer, Outcome, Seat, Watched, files::Files};
+use super::{Observer, Outcome, Seat, Watched, files::Files, progress};
 use crate::{
     clock,
     evidence::{Claim, Evidence, Moment, ProcessId, Remains, Source},
@@ -78,9 +78,6 @@ impl Observer<'_> {
             watched.seat.as_mut().and_then(|seat| self.servers.get_mut(&seat.server).map(|it| (seat, it)))
         {
             (seat.screen_hash, server.due) = (None, Some(0));
-            if seat.pane_id.is_empty() {
-                return;
-            }
             terminal.tmux_socket = server.server.socket.to_string_lossy().into_owned();
             terminal.tmux_pane.clone_from(&seat.pane_id);
         }
@@ -204,7 +201,8 @@ impl Observer<'_> {
         };
         let claim =
             |reading: Option<Reading>| reading.map(|it| Claim::new(it.state, &it.reason, it.evidence, asked_at));
-        let evidence = if !is_alive || !is_foreground || screen.trim().is_empty() {
+        let is_readable = is_alive && *is_foreground && !screen.trim().is_empty();
+        let evidence = if !is_readable {
             [Evidence::Blind(Source::Screen), Evidence::Blind(Source::Title)]
         } else {
             [
@@ -213,6 +211,12 @@ impl Observer<'_> {
             ]
         };
         self.tell_of(id, evidence);
+        let substance = Some(progress::substance(screen));
+        let before =
+            self.watched.get_mut(&id).filter(|_| is_readable).map(|it| std::mem::replace(&mut it.substance, substance));
+        if before.is_some_and(|before| before.is_some() && before != substance) {
+            self.tell_of(id, [Evidence::Progress]);
+        }
         has_new_title
     }
 
@@ -230,17 +234,18 @@ impl Observer<'_> {
         }
     }
 
-    /// Looks at what a process left behind, when its exit status could not be had.
+    /// Looks at what a process left behind, when its exit status does not say enough.
     pub(super) fn hold_inquest(&mut self, id: ProcessId, watched: &mut Watched) {
         let from_files = if let Files::Claude(files) = &mut watched.files { files.remains() } else { None };
         let pane =
-            watched.seat.take().and_then(|seat| Some((self.servers.get(&seat.server)?.server.clone(), seat.pane_id)));
+            watched.seat.take().and_then(|seat| Some((self.servers.get(&seat.server)?.server.clone(), seat.pane_pid)));
         match (from_files, pane, watched.harness.clone()) {
-            (None, Some((server, pane)), Some(harness)) if !pane.is_empty() => {
+            (None, Some((server, pane_pid)), Some(harness)) => {
                 self.tasks.spawn(async move {
-                    let screen = server.capture(&[&pane]).await.ok().and_then(|mut screens| screens.pop());
-                    let farewell = screen.and_then(|screen| harness.read_last_screen(&screen));
-                    Outcome::Remains(id.into(), farewell.map_or(Remains::Nothing, |it| Remains::Farewell(it.evidence)))
+                    let wanted = Wanted { always: [pane_pid].into(), if_active: [].into(), active_since_s: 0 };
+                    let screen = server.read(&wanted).await.ok().and_then(|mut panes| panes.pop()?.screen);
+                    let shown = screen.and_then(|screen| harness.read_last_screen(&screen));
+                    Outcome::Remains(id.into(), shown.map_or(Remains::Nothing, Remains::Screen))
                 });
             }
             // `sitrep run` is about to say how it exited.

@@ -68,16 +68,18 @@ impl ClaudeFiles {
             Claim::new(state, reason, words.trim_end(), clock::from_unix_ms(status.status_updated_at))
         });
         let topic = status.title().or_else(|| self.transcript.as_ref()?.digest.topic());
-        vec![
+        let mut evidence = vec![
             harness.conversation(&status.session_id),
             Evidence::Topic(topic.unwrap_or_default().to_owned()),
-            Evidence::Background(status.has_background_shell().into()),
             Evidence::Claim(Source::StatusFile, claim),
-            Evidence::Claim(
-                Source::Transcript,
-                self.transcript.as_ref().and_then(|it| it.claim(clock::start_of(self.process))),
-            ),
-        ]
+            Evidence::Claim(Source::Transcript, None),
+        ];
+        evidence.extend(self.transcript.iter().flat_map(|it| it.evidence(clock::start_of(self.process))));
+        // The status says whether there is a background shell, but not how many.
+        if status_changed && (status.status == "idle" || status.has_background_shell()) {
+            evidence.push(Evidence::Background(status.has_background_shell().into()));
+        }
+        evidence
     }
 
     /// After its death: a status file that is still there means that it never got to tidy up.

@@ -160,17 +160,20 @@ impl Thread {
         let status = self.info.as_ref().filter(|_| self.is_info_current).and_then(|(info, at)| {
             info.status.state().map(|(state, reason)| Claim::new(state, reason, info.status.describe(), *at))
         });
-        let turn = self.rollout.as_ref().and_then(|rollout| rollout.claim(self.loaded));
         let name = self.info().and_then(|info| info.name.as_deref());
         let topic = name.or_else(|| self.rollout.as_ref()?.digest.topic());
-        vec![
+        let mut evidence = vec![
             harness.conversation(id),
             Evidence::Topic(topic.unwrap_or_default().to_owned()),
             Evidence::Claim(Source::Daemon, status),
-            Evidence::Claim(
-                Source::Transcript,
-                turn.or(Some(Claim::new(State::Ready, "", "no turn has started", self.loaded))),
-            ),
-        ]
+        ];
+        match self.rollout.as_ref().filter(|rollout| rollout.claim(self.loaded).is_some()) {
+            Some(rollout) => evidence.extend(rollout.evidence(self.loaded)),
+            None => {
+                let claim = Claim::new(State::Ready, "", "no turn has started", self.loaded);
+                evidence.push(Evidence::Claim(Source::Transcript, Some(claim)));
+            }
+        }
+        evidence
     }
 }

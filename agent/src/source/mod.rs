@@ -6,6 +6,7 @@ pub mod codex_daemon;
 pub mod discovery;
 pub mod exit;
 pub mod git;
+pub mod launches;
 pub mod notifier;
 pub mod pi;
 pub mod process;

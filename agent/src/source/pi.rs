@@ -15,6 +15,8 @@ pub struct PiFiles {
     sessions: PathBuf,
     /// The id and transcript of the conversation that it is linked to.
     pub conversation: Option<(String, Transcript)>,
+    /// Its extension has said which conversation it has, so there is no need to guess.
+    pub is_pinned: bool,
     /// When each older file was first seen to be written during this process's life.
     reopened: HashMap<String, Moment>,
 }
@@ -29,7 +31,17 @@ pub struct SessionFile {
 impl PiFiles {
     pub fn new(viewpoint: &Viewpoint) -> Self {
         let sessions = viewpoint.settings_directory("PI_CODING_AGENT_DIR", ".pi/agent").join("sessions");
-        Self { sessions, conversation: None, reopened: HashMap::new() }
+        Self { sessions, conversation: None, is_pinned: false, reopened: HashMap::new() }
+    }
+
+    /// Returns whether that is another conversation than the one it had.
+    pub fn pin(&mut self, id: &str, path: PathBuf) -> bool {
+        self.is_pinned = true;
+        let is_another = self.conversation.as_ref().is_none_or(|(current, _)| current != id);
+        if is_another {
+            self.conversation = Some((id.to_owned(), Transcript::new(path, pi::fold)));
+        }
+        is_another
     }
 
     pub fn directory(&self, cwd: &str) -> PathBuf {

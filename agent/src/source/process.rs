@@ -71,6 +71,17 @@ impl Process {
         std::iter::successors(Self::get(self.stat.ppid), |child| Self::get(child.stat.ppid)).take(MOST_ANCESTORS)
     }
 
+    pub fn children_of(pid: i32) -> Vec<Self> {
+        let threads = fs::read_dir(path(pid, "task")).into_iter().flatten().flatten();
+        let lists: Vec<_> =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+        lists
+            .iter()
+            .flat_map(|list| list.split_whitespace())
+            .filter_map(|child| Self::get(child.parse().ok()?))
+            .collect()
+    }
+
     /// A first thread that has ended shows as a zombie while the others run on.
     pub fn has_exited(&self) -> bool {
         matches!(self.stat.state, 'Z' | 'X') && self.stat.num_threads <= 1

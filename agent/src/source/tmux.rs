@@ -77,7 +77,7 @@ impl Server {
     }
 
     /// The screens of `panes`, in order. The list ends early at a pane that has closed.
-    pub async fn capture(&self, panes: &[&str]) -> Result<Vec<String>, String> {
+    async fn capture(&self, panes: &[&str]) -> Result<Vec<String>, String> {
         // A pane can print anything, but it cannot guess this.
         let mark = format!("sitrep-{:x}", fastrand::u128(..));
         let commands =

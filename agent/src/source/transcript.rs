@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     clock,
-    evidence::{Claim, Moment},
+    evidence::{Claim, Evidence, Moment, Source},
     harness::transcript::{Digest, Fold},
 };
 
@@ -81,6 +81,15 @@ impl Transcript {
             self.offset += length;
         }
         Ok(())
+    }
+
+    /// All that it says of a session which opened it at `opened`.
+    pub fn evidence(&self, opened: Moment) -> [Evidence; 3] {
+        [
+            Evidence::Claim(Source::Transcript, self.claim(opened)),
+            Evidence::InTool(self.digest.is_in_tool),
+            Evidence::Progress,
+        ]
     }
 
     /// What the last turn says, unless that was before `opened`: a resumed conversation's old turns say nothing of now.

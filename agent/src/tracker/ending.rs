@@ -3,20 +3,35 @@
 use sitrep_proto::v1::{Liveness, State};
 
 use super::Verdict;
-use crate::evidence::{ExitStatus, Remains};
+use crate::evidence::{ExitStatus, Remains, Source};
 
 const SIGHUP: i32 = 1;
 const SIGINT: i32 = 2;
 /// A program that catches a signal and then exits adds this to the signal's number, as shells do.
 const SIGNAL_EXIT_BASE: i32 = 128;
 
+/// What was seen of a session before it went, which says more than its exit code.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cause {
-    Status(ExitStatus),
+pub enum Omen {
+    /// Its end hook said that its user quit.
+    Quit,
+    /// Its end hook said that it was signalled.
+    Terminated,
     HangUp,
-    Remains(Remains),
+    /// A thread was closed in good order; this says how that shows.
     Closed(String),
     Reboot,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Death {
+    /// Its verdict while it lived.
+    pub last: Verdict,
+    /// No source ever saw it ready or at work.
+    pub never_ran: bool,
+    pub omen: Option<Omen>,
+    pub status: Option<ExitStatus>,
+    pub remains: Option<Remains>,
 }
 
 fn signal_name(signal: i32) -> String {
@@ -34,40 +49,83 @@ fn signal_name(signal: i32) -> String {
     name.to_owned()
 }
 
-pub fn verdict(last: &Verdict, cause: Cause) -> Verdict {
-    let unexplained = last.state.after_unexplained_death();
-    let signal = match cause {
-        Cause::Status(ExitStatus::Signal(signal)) => Some(signal),
-        Cause::Status(ExitStatus::Code(code)) => {
-            Some(code - SIGNAL_EXIT_BASE).filter(|it| matches!(*it, SIGHUP | SIGINT))
-        }
-        Cause::HangUp => Some(SIGHUP),
-        _ => None,
-    };
-    let mut source = "process";
-    let (state, reason, evidence) = match (signal, cause) {
-        (Some(SIGHUP), _) => (unexplained, "hung_up", "its terminal was closed".to_owned()),
-        // Ctrl-C is how a person quits most programs.
-        (Some(SIGINT), _) => (State::Ended, "interrupted", "it was interrupted".to_owned()),
-        (Some(signal), _) => (State::Failed, "crashed", format!("killed by {}", signal_name(signal))),
-        (_, Cause::Status(ExitStatus::Code(0))) => (State::Ended, "exited", "exited with code 0".to_owned()),
-        (_, Cause::Status(ExitStatus::Code(code))) => (State::Failed, "crashed", format!("exited with code {code}")),
-        (_, Cause::Remains(Remains::Farewell(line))) => {
-            source = "screen";
-            (State::Ended, "exited", line)
-        }
-        (_, Cause::Remains(Remains::Untidy(sign))) => (State::Failed, "crashed", sign),
-        (_, Cause::Closed(sign)) => {
-            source = "daemon";
-            (State::Ended, "exited", sign)
-        }
-        (_, Cause::Reboot) => (unexplained, "host_rebooted", "its host has restarted".to_owned()),
-        _ if unexplained == State::Failed => (State::Failed, "crashed", "its process vanished in mid-turn".to_owned()),
-        _ => (State::Ended, "exited", "its process is gone".to_owned()),
-    };
-    if last.state == State::Failed && reason != "host_rebooted" {
-        // Why it failed says more than how it then went.
-        return Verdict { liveness: Liveness::Dead, ..last.clone() };
+fn dead(state: State, reason: &str, source: Source, evidence: impl Into<String>) -> Verdict {
+    Verdict { liveness: Liveness::Dead, ..Verdict::alive(state, reason, source, &evidence.into()) }
+}
+
+impl Death {
+    /// Whether its remains could still change or explain the verdict.
+    pub fn awaits_remains(&self) -> bool {
+        self.remains.is_none() && self.omen.is_none() && self.status.is_none_or(ExitStatus::is_own_failure)
     }
-    Verdict { state, liveness: Liveness::Dead, reason: reason.to_owned(), source: source.to_owned(), evidence }
+
+    pub fn verdict(&self) -> Verdict {
+        let verdict = self.by_omen().or_else(|| self.by_status()).unwrap_or_else(|| self.by_remains());
+        if self.last.state == State::Failed && self.omen != Some(Omen::Reboot) {
+            // Why it failed says more than how it then went.
+            return Verdict { liveness: Liveness::Dead, ..self.last.clone() };
+        }
+        verdict
+    }
+
+    fn hung_up(&self) -> Verdict {
+        dead(self.last.state.after_unexplained_death(), "hung_up", Source::Process, "its terminal was closed")
+    }
+
+    /// Harnesses catch signals and exit with code 0, but a signal that killed outright needs no interpreting.
+    fn by_omen(&self) -> Option<Verdict> {
+        Some(match self.omen.as_ref().filter(|_| !matches!(self.status, Some(ExitStatus::Signal(_))))? {
+            Omen::Quit if self.status.is_some() => return None,
+            Omen::Quit => dead(State::Ended, "exited", Source::Hook, "its user quit"),
+            Omen::Terminated => dead(State::Failed, "crashed", Source::Hook, "it was told to terminate"),
+            Omen::HangUp => self.hung_up(),
+            Omen::Closed(sign) => dead(State::Ended, "exited", Source::Daemon, sign),
+            Omen::Reboot => dead(
+                self.last.state.after_unexplained_death(),
+                "host_rebooted",
+                Source::Process,
+                "its host has restarted",
+            ),
+        })
+    }
+
+    fn by_status(&self) -> Option<Verdict> {
+        let is = |signal| {
+            [ExitStatus::Signal(signal), ExitStatus::Code(SIGNAL_EXIT_BASE + signal)].map(Some).contains(&self.status)
+        };
+        Some(match (self.status?, &self.remains) {
+            _ if is(SIGHUP) => self.hung_up(),
+            // Ctrl-C is how a person quits most programs.
+            _ if is(SIGINT) => dead(State::Ended, "interrupted", Source::Process, "it was interrupted"),
+            (ExitStatus::Signal(signal), _) => {
+                dead(State::Failed, "crashed", Source::Process, format!("killed by {}", signal_name(signal)))
+            }
+            (ExitStatus::Code(0), _) => dead(State::Ended, "exited", Source::Process, "exited with code 0"),
+            (ExitStatus::Code(code), remains) => {
+                let reason = if self.never_ran { "never_started" } else { "crashed" };
+                match remains {
+                    Some(Remains::Screen(shown)) if shown.state == State::Failed => {
+                        dead(State::Failed, reason, Source::Screen, &shown.evidence)
+                    }
+                    _ => dead(State::Failed, reason, Source::Process, format!("exited with code {code}")),
+                }
+            }
+        })
+    }
+
+    fn by_remains(&self) -> Verdict {
+        let unexplained = self.last.state.after_unexplained_death();
+        match &self.remains {
+            Some(Remains::Untidy(sign)) => dead(State::Failed, "crashed", Source::StatusFile, sign),
+            Some(Remains::Screen(shown)) if shown.reason != "never_started" || self.never_ran => {
+                // A shell's prompt shows that it has gone, but not that it meant to.
+                let is_telling = shown.state == State::Failed || shown.reason == "exited";
+                dead(if is_telling { shown.state } else { unexplained }, &shown.reason, Source::Screen, &shown.evidence)
+            }
+            _ if unexplained == State::Failed => {
+                dead(unexplained, "crashed", Source::Process, "its process vanished in mid-turn")
+            }
+            _ => dead(unexplained, "exited", Source::Process, "its process is gone"),
+        }
+    }
 }

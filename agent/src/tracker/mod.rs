@@ -1,5 +1,6 @@
 //! Turns evidence into sessions. Pure: evidence and time go in; changes and the next deadline come out.
 
+mod condition;
 mod ending;
 mod fusion;
 pub mod link;
@@ -7,12 +8,15 @@ pub mod link;
 mod tests;
 mod tracked;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::Duration,
+};
 
 use sitrep_proto::{
     certificate::fingerprint,
     text,
-    v1::{Liveness, ObservedSession, Session, State},
+    v1::{Explanation, Liveness, ObservedSession, Session, State},
 };
 pub use tracked::Memory;
 use tracked::Tracked;
@@ -21,7 +25,41 @@ use crate::evidence::{Evidence, Moment, Sighting, Source, Subject};
 
 /// Evidence about a dead session stops within seconds, so only the latest need remembering.
 const DEAD_REMEMBERED: usize = 1024;
+/// How many dead sessions can still be explained.
+const EXPLANATIONS_KEPT: usize = 32;
 const SHORT_ID_BYTES: usize = 4;
+
+/// When a session counts as stalled.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    pub unanswered_after: Duration,
+    pub no_progress_after: Duration,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { unanswered_after: Duration::from_secs(30 * 60), no_progress_after: Duration::from_secs(10 * 60) }
+    }
+}
+
+/// Answers whether moments have come, and keeps the earliest that has not.
+struct Timer {
+    now: Moment,
+    deadline: Option<Moment>,
+}
+
+impl Timer {
+    fn new(now: Moment) -> Self {
+        Self { now, deadline: None }
+    }
+
+    fn has_come(&mut self, moment: Moment) -> bool {
+        if moment > self.now {
+            self.deadline = Some(self.deadline.map_or(moment, |earlier| earlier.min(moment)));
+        }
+        moment <= self.now
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 struct Verdict {
@@ -75,36 +113,40 @@ pub struct Published {
 
 pub struct Tracker {
     boot_id: String,
+    thresholds: Thresholds,
     sessions: BTreeMap<Subject, Tracked>,
     /// Sessions of an earlier boot. A living process may have the same subject.
     rebooted: Vec<Tracked>,
     /// Those that have had evidence since the last poll.
     touched: BTreeSet<Subject>,
     dead: VecDeque<Subject>,
+    lately_dead: VecDeque<Tracked>,
 }
 
 impl Tracker {
-    pub fn new(boot_id: String) -> Self {
+    pub fn new(boot_id: String, thresholds: Thresholds) -> Self {
         Self {
             boot_id,
+            thresholds,
             sessions: BTreeMap::new(),
             rebooted: Vec::new(),
             touched: BTreeSet::new(),
             dead: VecDeque::new(),
+            lately_dead: VecDeque::new(),
         }
     }
 
     /// Takes back a session that an earlier run of the agent published at `at`, in this boot.
-    pub fn restore(&mut self, published: Published, at: Moment) {
+    pub fn restore(&mut self, published: Published, at: Moment, now: Moment) {
         let subject = published.memory.subject.clone();
         self.touched.insert(subject.clone());
-        self.sessions.insert(subject, Tracked::restore(published.observed, published.memory, at));
+        self.sessions.insert(subject, Tracked::restore(published.observed, published.memory, at, now, self.thresholds));
     }
 
     /// Takes back a session of an earlier boot, which is therefore dead.
     pub fn restore_after_reboot(&mut self, published: Published) {
-        let mut tracked = Tracked::restore(published.observed, published.memory, 0);
-        tracked.die(0, Some(ending::Cause::Reboot));
+        let mut tracked = Tracked::restore(published.observed, published.memory, 0, 0, self.thresholds);
+        tracked.die(0, None, Some(ending::Omen::Reboot));
         self.rebooted.push(tracked);
     }
 
@@ -126,17 +168,17 @@ impl Tracker {
         };
         self.rebooted.drain(..).for_each(|mut tracked| publish(&mut tracked));
         let touched = std::mem::take(&mut self.touched);
-        self.sessions.retain(|subject, tracked| {
-            let is_spurious = tracked.was_never_a_session();
-            if !is_spurious && (touched.contains(subject) || tracked.deadline.is_some_and(|deadline| deadline <= now)) {
+        let over = self.sessions.extract_if(.., |subject, tracked| {
+            if touched.contains(subject) || tracked.deadline.is_some_and(|deadline| deadline <= now) {
                 publish(tracked);
             }
-            let is_over = is_spurious || tracked.session.is_dead();
-            if is_over {
-                self.dead.push_back(subject.clone());
-            }
-            !is_over
+            tracked.is_over
         });
+        for (subject, tracked) in over {
+            self.dead.push_back(subject);
+            self.lately_dead.extend(tracked.is_published().then_some(tracked));
+        }
+        self.lately_dead.drain(..self.lately_dead.len().saturating_sub(EXPLANATIONS_KEPT));
         self.dead.drain(..self.dead.len().saturating_sub(DEAD_REMEMBERED));
         changes
     }
@@ -149,6 +191,11 @@ impl Tracker {
     /// A living session, with its last published verdict.
     pub fn session(&self, subject: &Subject) -> Option<&Session> {
         self.sessions.get(subject).map(|tracked| &tracked.session)
+    }
+
+    pub fn explain(&self, short_id: &str, now: Moment) -> Option<Explanation> {
+        let mut all = self.sessions.values().chain(&self.lately_dead);
+        all.find(|tracked| tracked.session.id == short_id).map(|tracked| tracked.explain(now))
     }
 
     pub fn subjects(&self) -> impl Iterator<Item = &Subject> {
@@ -171,7 +218,8 @@ impl Tracker {
                 earlier
             }
             None => {
-                let mut tracked = Tracked::new(self.short_id(subject), subject.clone(), sighting.started);
+                let mut tracked =
+                    Tracked::new(self.short_id(subject), subject.clone(), sighting.started, self.thresholds);
                 tracked.session.parent = parent.unwrap_or_default();
                 tracked
             }

@@ -1,1 +1,273 @@
+use sitrep_proto::v1::{
+    Liveness::{Alive, Dead, Stalled},
+    State::{Ended, Failed, Ready, Unknown, Waiting, Working},
+};
 
+use super::*;
+use crate::{
+    evidence::{Claim, ExitStatus, Hold, ProcessId, Remains, Report},
+    harness::hook::Exit,
+    screen::Reading,
+};
+
+const MINUTE: Moment = 60_000;
+
+/// One session on a simulated clock.
+struct Timeline {
+    tracker: Tracker,
+    now: Moment,
+    published: Vec<Published>,
+}
+
+fn subject() -> Subject {
+    ProcessId { pid: 7, start_ticks: 1 }.into()
+}
+
+fn found() -> Evidence {
+    Evidence::Found(Sighting { harness: "claude".into(), started: 0, parent: None, continues: None })
+}
+
+fn report(state: State) -> Evidence {
+    Evidence::Report(Report { state, summary: "words".into(), task: None, next_action: String::new(), at: None })
+}
+
+fn left_on_screen(state: State, reason: &str) -> Evidence {
+    Evidence::Remains(Remains::Screen(Reading { state, reason: reason.into(), evidence: "line".into() }))
+}
+
+impl Timeline {
+    fn new() -> Self {
+        let mut timeline =
+            Self { tracker: Tracker::new("boot".into(), Thresholds::default()), now: 0, published: Vec::new() };
+        timeline.tell(found());
+        timeline
+    }
+
+    fn tell(&mut self, evidence: Evidence) -> &mut Self {
+        self.tracker.observe(self.now, &subject(), evidence);
+        self.published.extend(self.tracker.poll(self.now));
+        self
+    }
+
+    /// Polls only at the deadlines that the tracker asks for.
+    fn pass(&mut self, span: Moment) -> &mut Self {
+        let end = self.now + span;
+        while let Some(deadline) = self.tracker.deadline().filter(|deadline| *deadline <= end) {
+            assert!(deadline > self.now, "a deadline that has passed would spin");
+            self.now = deadline;
+            self.published.extend(self.tracker.poll(deadline));
+        }
+        self.now = end;
+        self
+    }
+
+    /// A source speaks, and a second passes.
+    fn says(&mut self, source: Source, state: State) -> &mut Self {
+        self.tell(Evidence::Claim(source, Some(Claim::new(state, "", "line", self.now)))).pass(1000)
+    }
+
+    fn sessions(&self) -> Vec<&Session> {
+        self.published.iter().filter_map(|published| published.observed.session.as_ref()).collect()
+    }
+
+    fn states(&self) -> Vec<State> {
+        self.sessions().iter().map(|session| session.state()).collect()
+    }
+
+    #[track_caller]
+    fn is(&mut self, state: State, liveness: Liveness, reason: &str) -> &mut Self {
+        let last = self.sessions().pop().unwrap();
+        assert_eq!((last.state(), last.liveness(), &*last.reason), (state, liveness, reason));
+        self
+    }
+}
+
+#[test]
+fn how_a_session_ends_follows_the_table() {
+    let exit = |status| vec![Evidence::Exited(status)];
+    let code = |code| exit(Some(ExitStatus::Code(code)));
+    for (ending, mid_turn, between_turns) in [
+        (code(0), Ended, Ended),
+        (code(130), Ended, Ended),
+        ([vec![Evidence::Leaving(Exit::Quit)], exit(None)].concat(), Ended, Ended),
+        ([exit(None), vec![left_on_screen(Ended, "exited")]].concat(), Ended, Ended),
+        (code(1), Failed, Failed),
+        (exit(Some(ExitStatus::Signal(9))), Failed, Failed),
+        ([vec![Evidence::Leaving(Exit::Terminated)], code(0)].concat(), Failed, Failed),
+        ([exit(None), vec![Evidence::Remains(Remains::Untidy("file".into()))]].concat(), Failed, Failed),
+        (exit(Some(ExitStatus::Signal(1))), Failed, Ended),
+        ([vec![Evidence::Leaving(Exit::Quit), Evidence::HungUp], code(0)].concat(), Failed, Ended),
+        ([exit(None), vec![left_on_screen(Ended, "fell_back_to_shell")]].concat(), Failed, Ended),
+        (exit(None), Failed, Ended),
+    ] {
+        for (last, expected) in [(Working, mid_turn), (Waiting, mid_turn), (Ready, between_turns), (Failed, Failed)] {
+            let mut timeline = Timeline::new();
+            timeline.says(Source::StatusFile, last);
+            for evidence in &ending {
+                timeline.tell(evidence.clone());
+            }
+            let end = timeline.pass(100).sessions().pop().unwrap();
+            assert_eq!(
+                (end.state(), end.liveness(), end.attention),
+                (expected, Dead, expected == Failed),
+                "{last} {ending:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_process_that_never_ran_is_a_session_only_if_it_failed_to_start() {
+    assert_eq!(Timeline::new().tell(Evidence::Exited(Some(ExitStatus::Code(0)))).pass(MINUTE).states(), []);
+    assert_eq!(Timeline::new().tell(Evidence::Exited(None)).pass(MINUTE).states(), []);
+    Timeline::new().tell(Evidence::Exited(Some(ExitStatus::Code(2)))).pass(MINUTE).is(Failed, Dead, "never_started");
+    Timeline::new().tell(Evidence::Exited(None)).tell(left_on_screen(Failed, "never_started")).is(
+        Failed,
+        Dead,
+        "never_started",
+    );
+}
+
+#[test]
+fn a_lost_turn_start_or_a_turn_that_ends_with_no_hook_is_made_good() {
+    for other in [Source::StatusFile, Source::Transcript, Source::Screen] {
+        let mut timeline = Timeline::new();
+        timeline.says(Source::Hook, Ready).pass(5000).says(other, Working).is(Working, Alive, "");
+        timeline.says(Source::Hook, Waiting).is(Waiting, Alive, "").says(other, Ready).is(Ready, Alive, "");
+    }
+}
+
+#[test]
+fn a_hook_is_published_at_once_and_a_late_one_changes_nothing() {
+    let mut timeline = Timeline::new();
+    timeline.says(Source::StatusFile, Working);
+    timeline.tell(Evidence::Claim(Source::Hook, Some(Claim::new(Ready, "", "", 1000)))).is(Ready, Alive, "");
+    timeline.tell(Evidence::Claim(Source::Hook, Some(Claim::new(Working, "", "", 990))));
+    assert_eq!(timeline.says(Source::StatusFile, Ready).pass(MINUTE).states(), [Working, Ready]);
+}
+
+#[test]
+fn a_failure_outlasts_an_idle_status_and_a_quoted_error_is_none() {
+    let mut timeline = Timeline::new();
+    timeline.says(Source::Hook, Failed).says(Source::StatusFile, Ready).says(Source::Screen, Ready).pass(MINUTE);
+    timeline
+        .is(Failed, Stalled, "")
+        .says(Source::StatusFile, Working)
+        .says(Source::StatusFile, Ready)
+        .is(Ready, Alive, "");
+    timeline.says(Source::Transcript, Ready).says(Source::Screen, Failed).pass(MINUTE).is(Ready, Alive, "");
+}
+
+#[test]
+fn output_beats_a_status_that_claims_work() {
+    Timeline::new().says(Source::StatusFile, Working).says(Source::Screen, Failed).pass(3000).is(Failed, Stalled, "");
+}
+
+#[test]
+fn a_failed_probe_or_an_unknown_screen_is_never_a_death() {
+    let mut timeline = Timeline::new();
+    assert_eq!(
+        timeline.says(Source::Screen, Working).tell(Evidence::Blind(Source::Screen)).pass(MINUTE).states(),
+        [Working]
+    );
+    timeline.says(Source::Transcript, Ready).pass(MINUTE).is(Ready, Alive, "");
+    Timeline::new()
+        .says(Source::Screen, Working)
+        .tell(Evidence::Claim(Source::Screen, None))
+        .pass(MINUTE)
+        .is(Unknown, Alive, "");
+}
+
+#[test]
+fn a_reported_wait_outlasts_its_turn_but_not_the_next_prompt_or_a_death() {
+    let mut timeline = Timeline::new();
+    timeline
+        .says(Source::StatusFile, Working)
+        .tell(report(Waiting))
+        .says(Source::StatusFile, Ready)
+        .is(Waiting, Alive, "reported");
+    timeline.says(Source::StatusFile, Working).is(Working, Alive, "");
+    timeline.tell(report(Working)).tell(Evidence::Exited(None)).pass(100).is(Failed, Dead, "crashed");
+}
+
+#[test]
+fn stalls_are_reported_and_recover() {
+    let mut timeline = Timeline::new();
+    timeline
+        .says(Source::StatusFile, Working)
+        .pass(9 * MINUTE)
+        .tell(Evidence::Progress)
+        .pass(9 * MINUTE)
+        .is(Working, Alive, "");
+    timeline.pass(2 * MINUTE).is(Working, Stalled, "no_progress").tell(Evidence::Progress).is(Working, Alive, "");
+    timeline.tell(Evidence::InTool(true)).pass(600 * MINUTE).is(Working, Alive, "");
+    timeline
+        .tell(Evidence::Held(Some(Hold::Suspended)))
+        .pass(1000)
+        .is(Working, Stalled, "suspended")
+        .tell(Evidence::Held(None));
+    timeline.says(Source::StatusFile, Waiting).pass(29 * MINUTE).is(Waiting, Alive, "").pass(2 * MINUTE);
+    timeline.is(Waiting, Stalled, "unanswered");
+}
+
+#[test]
+fn a_restart_repeats_nothing_and_a_reboot_is_a_death() {
+    let last = Timeline::new().says(Source::StatusFile, Working).published.pop().unwrap();
+    let mut restarted = Tracker::new("boot".into(), Thresholds::default());
+    restarted.restore(last.clone(), 0, 5000);
+    restarted.observe(5000, &subject(), Evidence::Claim(Source::StatusFile, Some(Claim::new(Working, "", "line", 0))));
+    assert!(restarted.poll(5000).is_empty());
+
+    // The new boot has a process with the same pid and start time.
+    let mut timeline =
+        Timeline { tracker: Tracker::new("another".into(), Thresholds::default()), now: 0, published: Vec::new() };
+    timeline.tracker.restore_after_reboot(last);
+    timeline.tell(found()).is(Failed, Dead, "host_rebooted").says(Source::StatusFile, Ready);
+    assert_ne!(timeline.sessions()[0].id, timeline.sessions()[1].id);
+}
+
+#[test]
+fn no_order_loss_or_repetition_of_evidence_makes_a_dead_session_live_or_a_living_one_dead() {
+    let sources = [Source::Hook, Source::StatusFile, Source::Daemon, Source::Transcript, Source::Title, Source::Screen];
+    let states = [Working, Waiting, Ready, Failed];
+    let mut deaths = 0;
+    for seed in 0..600 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut timeline = Timeline::new();
+        let mut published_at_death = None;
+        for _ in 0..40 {
+            let (source, state) = (random.choice(sources).unwrap(), random.choice(states).unwrap());
+            let at = timeline.now.saturating_sub(random.u64(..3000));
+            let evidence = match random.u8(..24) {
+                0 => Evidence::Exited(
+                    random.choice([None, Some(ExitStatus::Code(0)), Some(ExitStatus::Code(1))]).unwrap(),
+                ),
+                1 => found(),
+                2 => report(state),
+                3 => Evidence::Blind(source),
+                4 => Evidence::Claim(source, None),
+                5 => Evidence::Held(random.choice([None, Some(Hold::Suspended), Some(Hold::Ousted)]).unwrap()),
+                6 => random.choice([Evidence::HungUp, Evidence::Leaving(Exit::Quit), Evidence::Progress]).unwrap(),
+                7 => left_on_screen(Ended, "exited"),
+                8 => Evidence::Prompted("again".into()),
+                _ => Evidence::Claim(source, Some(Claim::new(state, "", "line", at))),
+            };
+            if matches!(evidence, Evidence::Exited(_)) {
+                published_at_death.get_or_insert(timeline.published.len());
+            }
+            for _ in 0..random.u8(1..3) {
+                timeline.tell(evidence.clone());
+            }
+            timeline.pass(random.choice([0, 10, 500, 5000, 40 * MINUTE]).unwrap());
+        }
+        let sessions = timeline.pass(MINUTE).sessions();
+        let (before, after) = sessions.split_at(published_at_death.unwrap_or(sessions.len()));
+        assert!(before.iter().all(|session| !session.is_dead() && session.state() != Ended), "seed {seed}");
+        if published_at_death.is_some() && !before.is_empty() {
+            assert!(matches!(after, [end] if end.is_dead() && matches!(end.state(), Ended | Failed)), "seed {seed}");
+            deaths += 1;
+        }
+        assert!(after.iter().all(|session| session.is_dead()), "seed {seed}");
+    }
+    assert!(deaths > 200);
+}

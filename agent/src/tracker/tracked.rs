@@ -1,16 +1,16 @@
 //! One session: what is known of it, and what has been said of it.
 
 use serde::{Deserialize, Serialize};
-use sitrep_proto::v1::{Liveness, ObservedSession, Session, State};
+use sitrep_proto::v1::{Explanation, Liveness, ObservedSession, Session, SourceWord, State};
 
 use super::{
-    Verdict,
-    ending::{self, Cause},
-    fusion::Claims,
+    Thresholds, Timer, Verdict,
+    condition::{Condition, Weighed},
+    ending::{Death, Omen},
 };
 use crate::{
-    evidence::{Evidence, ExitStatus, Moment, Remains, Report, Source, Subject},
-    harness::COMMAND,
+    evidence::{Evidence, ExitStatus, Moment, Report, Source, Subject},
+    harness::{COMMAND, hook::Exit},
     mask,
 };
 
@@ -20,10 +20,11 @@ const SETTLE: Moment = 250;
 const SETTLE_UNKNOWN: Moment = 3000;
 /// A process that says nothing for its first seconds may be a one-shot command whose arguments cannot be seen.
 const PROBATION: Moment = 3000;
-/// How long a death without an exit status waits for its remains.
+/// How long a death waits for its remains: briefly if the session is being shown as alive, and longer if not.
 const INQUEST: Moment = 80;
-/// An exit this soon after its terminal closed is put down to that, whatever its code.
-const HANG_UP_SPAN: Moment = 15_000;
+const UNHURRIED_INQUEST: Moment = 2500;
+/// An exit this soon after an omen is put down to it.
+const OMEN_SPAN: Moment = 15_000;
 
 /// What must survive a restart of the agent, beyond the session as it was last published.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,123 +42,127 @@ pub struct Tracked {
     /// The session as it would be published now, with the published verdict.
     pub session: Session,
     published: Option<(Session, Memory)>,
+    thresholds: Thresholds,
     started: Moment,
     since: Moment,
     topic: String,
-    claims: Claims,
-    /// The last state that its sources gave, reports aside.
-    observed_state: State,
+    condition: Condition,
+    /// The rule behind the latest verdict.
+    rule: &'static str,
     /// Its published verdict is from an earlier run, so it must not be shown for a moment longer than it holds.
     is_unconfirmed: bool,
     is_announced: bool,
-    is_suspended: bool,
-    is_unwatched: bool,
-    /// When its terminal closed, and its verdict then.
-    hung_up: Option<(Moment, Verdict)>,
+    /// When a sign of its end was seen, and its verdict then.
+    omen: Option<(Moment, Omen, Verdict)>,
     /// Since when the verdict has differed from the published one, and in what state.
     unsettled: Option<(Moment, State)>,
-    death: Option<Death>,
+    death: Option<(Moment, Death)>,
+    /// It has died, and all that will be said of it has been.
+    pub is_over: bool,
     pub deadline: Option<Moment>,
 }
 
-#[derive(Debug)]
-struct Death {
-    at: Moment,
-    last: Verdict,
-    cause: Option<Cause>,
-}
-
 impl Tracked {
-    pub fn new(id: String, subject: Subject, started: Moment) -> Self {
+    pub fn new(id: String, subject: Subject, started: Moment, thresholds: Thresholds) -> Self {
         Self {
             memory: Memory { subject, report: None, stated_task: None },
             session: Session { id, ..Session::default() },
             published: None,
+            thresholds,
             started,
             since: started,
             topic: String::new(),
-            claims: Claims::default(),
-            observed_state: State::Unknown,
+            condition: Condition::default(),
+            rule: "",
             is_unconfirmed: false,
             is_announced: false,
-            is_suspended: false,
-            is_unwatched: false,
-            hung_up: None,
+            omen: None,
             unsettled: None,
             death: None,
+            is_over: false,
             deadline: None,
         }
     }
 
     /// A session as it was published at `at`. None of its claims come back, so each has to be made again.
-    pub fn restore(observed: ObservedSession, memory: Memory, at: Moment) -> Self {
+    pub fn restore(observed: ObservedSession, memory: Memory, at: Moment, now: Moment, thresholds: Thresholds) -> Self {
         let session = observed.session.unwrap_or_default();
+        let since = at.saturating_sub(observed.state_age_ms);
         Self {
-            since: at.saturating_sub(observed.state_age_ms),
+            since,
             topic: if memory.stated_task.is_none() { session.task.clone() } else { String::new() },
+            condition: Condition::resume(&session, since, now),
             published: Some((session.clone(), memory.clone())),
             is_unconfirmed: true,
             session,
             memory: memory.clone(),
-            ..Self::new(String::new(), memory.subject, at.saturating_sub(observed.session_age_ms))
+            ..Self::new(String::new(), memory.subject, at.saturating_sub(observed.session_age_ms), thresholds)
         }
     }
 
     pub fn observe(&mut self, now: Moment, evidence: Evidence) {
-        if let Some(death) = &mut self.death {
+        if let Some((_, death)) = &mut self.death {
             match evidence {
-                Evidence::Exited(Some(status)) => death.cause.get_or_insert(Cause::Status(status)),
-                Evidence::Remains(remains) => death.cause.get_or_insert(Cause::Remains(remains)),
-                _ => return,
-            };
+                Evidence::Exited(status) => death.status = death.status.or(status),
+                Evidence::Remains(remains) => drop(death.remains.get_or_insert(remains)),
+                _ => {}
+            }
             return;
         }
         match evidence {
-            Evidence::Found(sighting) => self.session.harness = sighting.harness,
+            Evidence::Found(sighting) => {
+                self.condition.is_command = sighting.harness == COMMAND;
+                self.session.harness = sighting.harness;
+            }
             Evidence::Place { cwd, branch } => (self.session.cwd, self.session.branch) = (cwd, branch),
             Evidence::Terminal(terminal) => self.session.terminal = terminal,
             Evidence::Conversation { id, resume_command } => {
+                if !self.session.conversation_id.is_empty() && self.session.conversation_id != id {
+                    self.topic.clear();
+                }
                 (self.session.conversation_id, self.session.resume_command) = (id, resume_command);
             }
-            Evidence::Topic(topic) => self.topic = mask::for_sending(&topic),
+            Evidence::Topic(topic) if !topic.is_empty() => self.topic = mask::for_sending(&topic),
+            Evidence::Prompted(prompt) => {
+                self.memory.report = None;
+                if self.topic.is_empty() {
+                    self.topic = mask::for_sending(&prompt);
+                }
+            }
             Evidence::Assigned(task) => drop(self.memory.stated_task.get_or_insert(mask::for_sending(&task))),
             Evidence::Announced => self.is_announced = true,
             Evidence::Background(count) => self.session.background = count,
-            Evidence::Claim(source, claim) => self.claims.set(source, claim),
-            Evidence::Blind(source) => self.claims.blind(source),
-            Evidence::Report(report) => self.take_report(report),
-            Evidence::Suspended(is_suspended) => self.is_suspended = is_suspended,
-            Evidence::HungUp => self.hung_up = self.hung_up.take().or_else(|| Some((now, self.last_alive(now)))),
-            Evidence::Exited(status) => self.die(now, status.map(Cause::Status)),
-            Evidence::Closed(sign) => self.die(now, Some(Cause::Closed(sign))),
-            Evidence::Unwatched => self.is_unwatched = true,
-            Evidence::Remains(_) => {}
+            Evidence::Claim(source, claim) => self.condition.claims.set(source, claim),
+            Evidence::Blind(source) => self.condition.claims.blind(source),
+            Evidence::Progress => self.condition.progressed_at = now,
+            Evidence::InTool(is_in_tool) => self.condition.is_in_tool = is_in_tool,
+            Evidence::Report(report) => self.take_report(now, report),
+            Evidence::Held(hold) => self.condition.hold = hold,
+            Evidence::Leaving(Exit::Quit) => self.foresee(now, Omen::Quit),
+            Evidence::Leaving(Exit::Terminated) => self.foresee(now, Omen::Terminated),
+            Evidence::HungUp => self.foresee(now, Omen::HangUp),
+            Evidence::Exited(status) => self.die(now, status, None),
+            Evidence::Closed(sign) => self.die(now, None, Some(Omen::Closed(sign))),
+            Evidence::Unwatched => self.condition.is_unwatched = true,
+            Evidence::Topic(_) | Evidence::Remains(_) => {}
         }
     }
 
-    pub fn die(&mut self, now: Moment, cause: Option<Cause>) {
-        // Harnesses catch a hang-up and exit with code 0.
-        let may_be_hang_up = matches!(cause, None | Some(Cause::Status(ExitStatus::Code(_))));
-        self.death = Some(match self.hung_up.take().filter(|(at, _)| may_be_hang_up && now <= at + HANG_UP_SPAN) {
-            Some((_, last)) => Death { at: now, last, cause: Some(Cause::HangUp) },
-            None => Death { at: now, last: self.last_alive(now), cause },
-        });
+    pub fn die(&mut self, now: Moment, status: Option<ExitStatus>, omen: Option<Omen>) {
+        let (omen, last) = match self.omen.take().filter(|(at, ..)| omen.is_none() && now <= at + OMEN_SPAN) {
+            Some((_, omen, last)) => (Some(omen), last),
+            None => (omen, self.last_alive(now)),
+        };
+        let never_ran = last.state == State::Unknown && self.condition.observed_state.is_none() && !self.is_unconfirmed;
+        self.death = Some((now, Death { last, never_ran, omen, status, remains: None }));
     }
 
     /// The session, if it has changed since it was last published.
     pub fn poll(&mut self, now: Moment) -> Option<ObservedSession> {
-        self.deadline = None;
-        let (verdict, began) = match &self.death {
-            Some(Death { cause: None, at, .. }) if now < at + INQUEST && !self.is_unconfirmed => {
-                self.deadline = Some(at + INQUEST);
-                return None;
-            }
-            Some(death) => (
-                ending::verdict(&death.last, death.cause.clone().unwrap_or(Cause::Remains(Remains::Nothing))),
-                death.at,
-            ),
-            None => self.settled_verdict(now)?,
-        };
+        let mut timer = Timer::new(now);
+        let next = if self.death.is_some() { self.final_verdict(&mut timer) } else { self.settled_verdict(&mut timer) };
+        self.deadline = timer.deadline;
+        let (verdict, began) = next?;
         self.is_unconfirmed = false;
         self.adopt(verdict, began);
         let report = self.memory.report.as_ref();
@@ -185,68 +190,85 @@ impl Tracked {
         self.death.is_none()
     }
 
-    /// Whether it died without ever having been more than a process of the right name.
-    pub fn was_never_a_session(&self) -> bool {
-        self.published.is_none()
-            && self.death.as_ref().is_some_and(|death| death.last.state == State::Unknown)
-            && !self.is_announced
+    /// Each source's last word, and the rule that chose among them.
+    pub fn explain(&self, now: Moment) -> Explanation {
+        let word = |source: Source, state: State, reason: &str, evidence: &str, at: Option<Moment>| SourceWord {
+            source: source.word().to_owned(),
+            state: state.into(),
+            reason: reason.to_owned(),
+            evidence: mask::for_sending(evidence),
+            age_ms: at.map(|at| now.saturating_sub(at)),
+            is_blind: false,
+        };
+        let pid = self.session.pid;
+        let mut sources = vec![match &self.death {
+            Some((at, _)) => {
+                word(Source::Process, self.session.state(), "", &format!("process {pid} has gone"), Some(*at))
+            }
+            None => word(Source::Process, State::Unspecified, "", &format!("process {pid} is running"), Some(now)),
+        }];
+        sources.extend(self.condition.claims.iter().map(|(source, held)| SourceWord {
+            is_blind: held.is_blind,
+            ..word(*source, held.claim.state, &held.claim.reason, &held.claim.evidence, Some(held.claim.at))
+        }));
+        sources.extend(self.memory.report.iter().map(|it| word(Source::Report, it.state, "", &it.summary, it.at)));
+        Explanation { rule: self.rule.to_owned(), sources }
     }
 
-    fn take_report(&mut self, report: Report) {
+    fn take_report(&mut self, now: Moment, report: Report) {
         let [summary, next_action] = [&report.summary, &report.next_action].map(|words| mask::for_sending(words));
         if let Some(task) = &report.task {
             self.memory.stated_task = Some(mask::for_sending(task));
         }
-        self.memory.report = Some(Report { state: report.state, summary, task: None, next_action });
+        // A turn whose start is still to be weighed must not be taken for the next one, which would drop this report.
+        self.weigh(&mut Timer::new(now));
+        self.condition.progressed_at = now;
+        self.memory.report = Some(Report { state: report.state, summary, task: None, next_action, at: Some(now) });
+    }
+
+    /// A harness runs its end hook at a hang-up too, so a hang-up outranks what the hook says.
+    fn foresee(&mut self, now: Moment, omen: Omen) {
+        match &mut self.omen {
+            Some((at, earlier, _)) if now <= *at + OMEN_SPAN => {
+                if omen == Omen::HangUp {
+                    *earlier = omen;
+                }
+            }
+            _ => self.omen = Some((now, omen, self.last_alive(now))),
+        }
+    }
+
+    fn weigh(&mut self, timer: &mut Timer) -> Weighed {
+        self.condition.weigh(&mut self.memory.report, &self.thresholds, timer)
     }
 
     /// The verdict that a death follows. With no source left, that is the last one published.
     fn last_alive(&mut self, now: Moment) -> Verdict {
-        Some(self.weigh(now).0)
-            .filter(|verdict| verdict.state != State::Unknown)
-            .unwrap_or_else(|| Verdict::of(&self.session))
+        let latest = self.weigh(&mut Timer::new(now)).verdict;
+        if latest.state == State::Unknown { Verdict::of(&self.session) } else { latest }
     }
 
-    /// The verdict on a living session, and since when its source has held it.
-    fn weigh(&mut self, now: Moment) -> (Verdict, Moment) {
-        let (decided, deadline) = self.claims.decide(now);
-        self.deadline = deadline;
-        if let Some((_, claim)) = &decided {
-            let is_new_prompt =
-                claim.state == State::Working && matches!(self.observed_state, State::Ready | State::Failed);
-            if is_new_prompt {
-                self.memory.report = None;
-            }
-            self.observed_state = claim.state;
+    /// `None` while its remains are awaited, and for a process that never was a session.
+    fn final_verdict(&mut self, timer: &mut Timer) -> Option<(Verdict, Moment)> {
+        let (at, death) = self.death.as_ref()?;
+        let inquest = if self.is_published() { INQUEST } else { UNHURRIED_INQUEST };
+        if death.awaits_remains() && !self.is_unconfirmed && !timer.has_come(at + inquest) {
+            return None;
         }
-        let (mut verdict, at) = match (&self.memory.report, decided) {
-            _ if self.is_unwatched => (Verdict::unwatched(), now),
-            (Some(report), decided) if decided.is_none() || matches!(report.state, State::Waiting | State::Failed) => {
-                (Verdict::alive(report.state, "reported", Source::Report, &report.summary), now)
-            }
-            (_, Some((source, claim))) => {
-                (Verdict::alive(claim.state, &claim.reason, source, &claim.evidence), claim.at)
-            }
-            _ if self.session.harness == COMMAND => {
-                (Verdict::alive(State::Working, "", Source::Process, "it is running"), 0)
-            }
-            _ => {
-                (Verdict::alive(State::Unknown, "", Source::Process, "it is running, but no source tells its state"), 0)
-            }
-        };
-        if self.is_suspended {
-            let suspended = Verdict::alive(verdict.state, "suspended", Source::Process, "its process is stopped");
-            verdict = Verdict { liveness: Liveness::Stalled, ..suspended };
-        }
-        (verdict, at)
+        (self.is_over, self.rule) = (true, "a dead process overrules everything");
+        let verdict = death.verdict();
+        let was_a_session =
+            self.is_published() || self.is_announced || !death.never_ran || verdict.reason == "never_started";
+        was_a_session.then_some((verdict, *at))
     }
 
     /// The verdict to publish and when its state began. `None` while a first verdict is awaited.
-    fn settled_verdict(&mut self, now: Moment) -> Option<(Verdict, Moment)> {
-        let (verdict, claimed_at) = self.weigh(now);
-        if self.published.is_none() {
-            let is_due = verdict.state != State::Unknown || self.has_come(now, self.started + PROBATION);
-            return is_due.then(|| (verdict, claimed_at.clamp(self.started.min(now), now)));
+    fn settled_verdict(&mut self, timer: &mut Timer) -> Option<(Verdict, Moment)> {
+        let (now, Weighed { verdict, since, rule }) = (timer.now, self.weigh(timer));
+        self.rule = rule;
+        if !self.is_published() {
+            let is_due = verdict.state != State::Unknown || timer.has_come(self.started + PROBATION);
+            return is_due.then(|| (verdict, since.clamp(self.started.min(now), now)));
         }
         let current = Verdict::of(&self.session);
         if verdict.is_like(&current) {
@@ -255,25 +277,19 @@ impl Tracked {
         }
         let first_seen = self.unsettled.filter(|(_, state)| *state == verdict.state).map_or(now, |(at, _)| at);
         self.unsettled = Some((first_seen, verdict.state));
+        let is_exact = [Source::Report, Source::Hook].iter().any(|source| source.word() == verdict.source);
         let wait = match verdict.state {
-            _ if self.is_unconfirmed || verdict.source == Source::Report.word() => 0,
+            _ if self.is_unconfirmed || is_exact => 0,
             State::Unknown => SETTLE_UNKNOWN,
-            State::Working => 0,
+            State::Working if verdict.liveness == Liveness::Alive => 0,
             _ => SETTLE,
         };
-        if self.has_come(now, first_seen + wait) {
+        if timer.has_come(first_seen + wait) {
             self.unsettled = None;
             Some((verdict, first_seen))
         } else {
             Some((current, now))
         }
-    }
-
-    fn has_come(&mut self, now: Moment, moment: Moment) -> bool {
-        if moment > now {
-            self.deadline = Some(self.deadline.map_or(moment, |earlier| earlier.min(moment)));
-        }
-        moment <= now
     }
 
     fn adopt(&mut self, verdict: Verdict, began: Moment) {
@@ -299,8 +315,9 @@ impl Tracked {
         session.attention &= verdict.reason != "interrupted";
         session.set_state(verdict.state);
         session.set_liveness(verdict.liveness);
-        if (&verdict.reason, &verdict.evidence) != (&before.reason, &before.evidence) {
-            (session.source, session.evidence) = (verdict.source, mask::for_sending(&verdict.evidence));
+        let evidence = mask::for_sending(&verdict.evidence);
+        if (&verdict.reason, &evidence) != (&before.reason, &before.evidence) {
+            (session.source, session.evidence) = (verdict.source, evidence);
         }
         session.reason = verdict.reason;
     }

@@ -1,7 +1,7 @@
 use std::path::{self, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use sitrep_agent::{Agent, Options};
+use sitrep_agent::{Agent, Options, tracker::Thresholds};
 use sitrep_proto::{
     credentials::Credentials,
     enrol::{self, within_deadline},
@@ -71,6 +71,7 @@ pub async fn serve(context: &Context, stopping: CancellationToken) -> Result<()>
     if let Some(wanted) = config.name.as_ref().filter(|wanted| wanted.as_str() != name) {
         output::say(&format!("This machine joined as {name}. To be {wanted}, join again with `sitrep join --force`."));
     }
+    let defaults = Thresholds::default();
     let agent = Agent::open(Options {
         directory: home.agent(),
         credentials: home.identity(),
@@ -78,6 +79,10 @@ pub async fn serve(context: &Context, stopping: CancellationToken) -> Result<()>
         catalogue,
         tmux_sockets: config.tmux_sockets.clone(),
         private: config.private,
+        thresholds: Thresholds {
+            unanswered_after: config.unanswered_after.map_or(defaults.unanswered_after, |span| span.0),
+            no_progress_after: config.no_progress_after.map_or(defaults.no_progress_after, |span| span.0),
+        },
     })?;
     output::say(&format!("Watching the sessions on {name}."));
     agent.run(stopping).await;

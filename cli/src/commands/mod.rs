@@ -4,8 +4,13 @@
 mod agent;
 mod annotate;
 mod classify;
+#[cfg(target_os = "linux")]
+mod doctor;
+mod explain;
 mod filters;
 mod history;
+#[cfg(target_os = "linux")]
+pub mod hook;
 mod hosts;
 mod hub;
 mod join;
@@ -21,6 +26,7 @@ mod show;
 mod token;
 #[cfg(target_os = "linux")]
 mod up;
+mod wait;
 mod watch;
 mod whoami;
 
@@ -52,6 +58,10 @@ enum Command {
     Ls(ls::Args),
     /// Show all that is known of one session
     Show(show::Args),
+    /// Show what each source says of a session, and which rule won
+    Explain(show::Args),
+    /// Wait until a session is in some state; exits 3 at the timeout, and 4 if it dies or fails
+    Wait(wait::Args),
     /// Follow changes as they happen
     Watch(watch::Args),
     /// List past events, oldest first
@@ -66,6 +76,14 @@ enum Command {
     Classify(classify::Args),
     /// Say which machine this is, and which hub it has
     Whoami,
+    /// Check this machine's set-up, and say how to fix what is wrong
+    #[cfg(target_os = "linux")]
+    Doctor,
+    /// Pass a harness's event, as JSON on stdin, to the agent; `setup` has harnesses run it
+    Hook {
+        /// The id of the harness that is calling
+        harness: String,
+    },
     /// Run any program as a session
     #[cfg(target_os = "linux")]
     Run(run::Args),
@@ -143,6 +161,12 @@ impl Command {
         match self {
             Self::Ls(args) => ls::run(args, context).await,
             Self::Show(args) => show::run(args, context).await,
+            Self::Explain(args) => explain::run(args, context).await,
+            Self::Wait(args) => return wait::run(args, context).await,
+            #[cfg(target_os = "linux")]
+            Self::Doctor => return doctor::run(context).await,
+            // `main` runs it where there can be an agent.
+            Self::Hook { .. } => Ok(()),
             Self::Watch(args) => watch::run(args, context).await,
             Self::History(args) => history::run(args, context).await,
             Self::Hosts => hosts::run(context).await,

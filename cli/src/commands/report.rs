@@ -44,6 +44,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
         summary: line(&args.summary),
         task: args.task.as_deref().map(line),
         next_action: args.next.as_deref().map(line).unwrap_or_default(),
+        at: None,
     };
     local::ask(&context.home.agent(), &Request::Report { report, thread: env::var(codex::THREAD_VARIABLE).ok() })
         .await?;

@@ -7,7 +7,7 @@ use crate::{client::Client, output};
 #[derive(clap::Args)]
 pub struct Args {
     /// An id, a unique prefix of one, an alias, or HOST:DIRNAME
-    session: String,
+    pub session: String,
 }
 
 pub async fn run(args: Args, context: Context) -> Result<()> {

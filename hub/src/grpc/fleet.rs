@@ -80,6 +80,28 @@ impl FleetService for Api {
         Ok(Response::new(GetSessionResponse { session: Some(session), read_at: now() }))
     }
 
+    async fn explain_session(
+        &self,
+        request: Request<ExplainSessionRequest>,
+    ) -> Result<Response<ExplainSessionResponse>, Status> {
+        let scope = Caller::of(&request)?.scope;
+        let (session, link) = {
+            let fleet = self.0.ledger.fleet();
+            let session = fleet.resolve(&scope, &request.get_ref().session)?.view();
+            let host = &fleet.host(&scope, &session.host)?.entry.host;
+            (session, self.0.links.get(&host.id).filter(|_| host.status().is_reachable()))
+        };
+        let mut explanation = None;
+        if let Some(link) = link
+            && let Some(command_result::Outcome::Explanation(mut told)) =
+                link.commands.ask(command::Action::Explain(session.short_id().to_owned())).await
+        {
+            told.tame();
+            explanation = Some(told);
+        }
+        Ok(Response::new(ExplainSessionResponse { session: Some(session), explanation }))
+    }
+
     async fn list_hosts(&self, request: Request<ListHostsRequest>) -> Result<Response<ListHostsResponse>, Status> {
         let (caller, request) = (Caller::of(&request)?, request.into_inner());
         let fleet = self.0.ledger.fleet();

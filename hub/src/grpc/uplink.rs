@@ -195,6 +195,7 @@ impl Uplink {
                         self.seat.write(move |draft, name| draft.take_inventory(name, sessions, part.complete)).await?;
                     }
                 }
+                Some(Said::Result(result)) => self.seat.link.commands.settle(result),
                 Some(Said::Goodbye(_)) => return Ok(Ending::Goodbye),
                 // From a newer agent.
                 None => {}
@@ -214,6 +215,7 @@ impl Uplink {
             tokio::select! {
                 biased;
                 () = self.seat.link.probe_wanted.notified() => self.answer(Answer::Probe(Probe {})),
+                command = self.seat.link.commands.next() => self.answer(Answer::Command(command)),
                 request = self.requests.message() => return request.ok().flatten(),
                 () = &mut silence => return None,
             }

@@ -129,6 +129,8 @@ async fn an_agent_cannot_read_another_host() {
             vm.fleet().get_session(GetSessionRequest { session: name.into() }).await.unwrap_err().code(),
             Code::NotFound
         );
+        let explanation = vm.fleet().explain_session(ExplainSessionRequest { session: name.into() }).await;
+        assert_eq!(explanation.unwrap_err().code(), Code::NotFound);
         let by_session = ListEventsRequest { session: name.into(), ..Default::default() };
         assert_eq!(vm.fleet().list_events(by_session).await.unwrap_err().code(), Code::NotFound);
     }

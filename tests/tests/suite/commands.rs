@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 use sitrep_tests::{
-    machine::{Machine, Running},
+    machine::{Machine, Running, has},
     wait,
 };
 
@@ -99,6 +99,29 @@ fn a_report_reaches_ls_show_and_history_and_can_be_acknowledged() {
     desk.run(&format!("kill -KILL {}", session["pid"]));
     desk.await_session(json!({"state": "failed", "liveness": "dead"}));
     drop(job);
+}
+
+#[test]
+fn wait_tells_arrival_timeout_and_death_apart() {
+    let (desk, _up) = up("");
+    desk.run("mkfifo go");
+    let _job = desk.start(
+        "sitrep run -- sh -c 'read -r _ <go; sitrep report --state ready --summary Done; read -r _ <go; exit 1'",
+    );
+    desk.await_session(json!({"state": "working"}));
+    assert_eq!(desk.attempt("sitrep wait desk:app --for ready --timeout 1s").code, 3);
+    let [mut arrives, mut never] =
+        ["waiting,ready", "waiting"].map(|it| desk.start(&format!("sitrep wait desk:app --for {it} --timeout 1h")));
+    desk.run("echo >go");
+    assert_eq!(arrives.exit_code(), Some(0));
+
+    let explanation = desk.json("explain desk:app");
+    assert!(explanation["rule"].as_str().unwrap().contains("report"), "{explanation:#}");
+    assert!(has(&explanation["sources"][1], &json!({"source": "report", "state": "ready", "evidence": "Done"})));
+    desk.run("echo >go");
+    assert_eq!(never.exit_code(), Some(4));
+    assert_eq!(desk.attempt("sitrep wait desk:app --for failed").code, 0);
+    assert!(desk.run("sitrep explain desk:app").contains("a dead process overrules everything"));
 }
 
 #[test]

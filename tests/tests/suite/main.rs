@@ -7,6 +7,7 @@ mod access;
 mod bad_input;
 mod commands;
 mod durability;
+mod hooks;
 mod ingestion;
 mod listing;
 mod live;

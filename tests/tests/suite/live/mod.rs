@@ -4,6 +4,8 @@ mod codex;
 mod discovery;
 mod endings;
 mod fleet;
+mod matrix;
+mod stalls;
 mod tools;
 
 use serde_json::{Value, json};

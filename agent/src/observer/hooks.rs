@@ -1,0 +1,58 @@
+//! What hooks say, laid on the right session.
+
+use super::{Observer, files::Files};
+use crate::{
+    evidence::{Claim, Evidence, Source},
+    harness::Role,
+    local::Hook,
+    source::process::{Probe, Process},
+};
+
+impl Observer<'_> {
+    /// A hook speaks for the nearest process of its harness above it, whatever ids it has inherited.
+    pub(super) fn take_hook(&mut self, Hook { harness, ancestors, at, event }: Hook) {
+        let nearest = ancestors.into_iter().find(|id| {
+            if !self.watched.contains_key(id) || self.watched[id].is_stand_in() {
+                let Probe::Present(process) = Process::probe_exactly(*id) else { return false };
+                self.consider(&process, true);
+                self.look(*id);
+            }
+            let is_its_own =
+                self.watched.get(id).and_then(|it| it.harness.as_ref()).is_some_and(|it| it.id.as_str() == harness);
+            is_its_own || self.tools.contains(id)
+        });
+        let Some((id, watched)) = nearest.and_then(|id| Some((id, self.watched.get_mut(&id)?))) else { return };
+        let (Some(harness), role) = (watched.harness.clone(), watched.role) else { return };
+
+        let mut evidence = vec![Evidence::Progress];
+        if let (Files::Pi(files), Some(conversation), Some(path)) =
+            (&mut watched.files, &event.session_id, &event.transcript_path)
+            && files.pin(conversation, watched.viewpoint.reach(path))
+        {
+            evidence.push(Evidence::Claim(Source::Transcript, None));
+        }
+        // Codex's own files say which thread is current, where a late hook may be of the one before.
+        let names_conversation = !matches!(watched.files, Files::Codex(_));
+        evidence.extend(event.session_id.iter().filter(|_| names_conversation).map(|id| harness.conversation(id)));
+        evidence.extend(event.prompt.map(Evidence::Prompted));
+        evidence.extend(event.title.map(Evidence::Topic));
+        evidence.extend(event.background.map(Evidence::Background));
+        evidence.extend(event.exit.map(Evidence::Leaving));
+        evidence.extend(event.state.map(|state| {
+            let words = event.evidence.unwrap_or_else(|| "its hook said so".to_owned());
+            Evidence::Claim(Source::Hook, Some(Claim::new(state, &event.reason.unwrap_or_default(), words, at)))
+        }));
+        evidence.extend(event.in_tool.map(Evidence::InTool));
+
+        if role != Role::Daemon {
+            return self.tell_news(id, evidence);
+        }
+        let thread = event.session_id.unwrap_or_default();
+        if self.thread_subject(id, &thread).is_none() {
+            self.look(id);
+        }
+        if let Some(subject) = self.thread_subject(id, &thread) {
+            self.tell(&subject, evidence);
+        }
+    }
+}

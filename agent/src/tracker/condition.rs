@@ -1,0 +1,119 @@
+//! The verdict on a session that is alive: what it is doing, and whether it will go on by itself.
+
+use sitrep_proto::{
+    time,
+    v1::{Liveness, Session, State},
+};
+
+use super::{Thresholds, Timer, Verdict, fusion::Claims};
+use crate::{
+    evidence::{Hold, Moment, Report, Source},
+    harness::COMMAND,
+};
+
+#[derive(Debug, Default)]
+pub struct Condition {
+    pub claims: Claims,
+    pub hold: Option<Hold>,
+    pub is_unwatched: bool,
+    /// Any program under `sitrep run`. That it runs is all that is known of it.
+    pub is_command: bool,
+    pub is_in_tool: bool,
+    /// When it last did anything but animate.
+    pub progressed_at: Moment,
+    /// The last state that its sources gave, reports aside.
+    pub observed_state: Option<State>,
+    /// The state that stalls are timed from, and when it began.
+    spell: Option<(State, Moment)>,
+}
+
+pub struct Weighed {
+    pub verdict: Verdict,
+    /// Since when its source has held it.
+    pub since: Moment,
+    pub rule: &'static str,
+}
+
+impl Condition {
+    /// Carries on from a state that an earlier run of the agent had timed.
+    pub fn resume(session: &Session, since: Moment, now: Moment) -> Self {
+        // What it did while nobody watched is not known, so only a stall that was already seen still counts.
+        let progressed_at = if session.liveness() == Liveness::Stalled { since } else { now };
+        Self {
+            spell: Some((session.state(), since)),
+            progressed_at,
+            is_command: session.harness == COMMAND,
+            ..Self::default()
+        }
+    }
+
+    /// `report` is dropped when a new turn begins.
+    pub fn weigh(&mut self, report: &mut Option<Report>, thresholds: &Thresholds, timer: &mut Timer) -> Weighed {
+        let decided = self.claims.decide(timer);
+        if let Some(state) = decided.as_ref().map(|decided| decided.claim.state) {
+            if state == State::Working && matches!(self.observed_state, Some(State::Ready | State::Failed)) {
+                *report = None;
+            }
+            self.is_in_tool &= state.is_mid_turn();
+            self.observed_state = Some(state);
+        }
+        let by_process = |state, evidence| Verdict::alive(state, "", Source::Process, evidence);
+        let (verdict, since, rule) = match (&*report, decided) {
+            _ if self.is_unwatched => (Verdict::unwatched(), timer.now, "it is not being watched"),
+            (Some(report), decided) if decided.is_none() || matches!(report.state, State::Waiting | State::Failed) => {
+                let verdict = Verdict::alive(report.state, "reported", Source::Report, &report.summary);
+                (verdict, timer.now, "a session's own report holds until its next prompt")
+            }
+            (_, Some(it)) => {
+                (Verdict::alive(it.claim.state, &it.claim.reason, it.source, &it.claim.evidence), it.claim.at, it.rule)
+            }
+            _ if self.is_command => (by_process(State::Working, "it is running"), 0, "a command works until it exits"),
+            _ => (by_process(State::Unknown, "it is running, but no source tells its state"), 0, "no rule knows it"),
+        };
+        let began = match self.spell {
+            Some((state, began)) if state == verdict.state => began,
+            _ => timer.now,
+        };
+        self.spell = Some((verdict.state, began));
+        match self.stall(&verdict, began, thresholds, timer) {
+            Some((stalled, rule)) => Weighed { verdict: stalled, since, rule },
+            None => Weighed { verdict, since, rule },
+        }
+    }
+
+    fn stall(
+        &self,
+        verdict: &Verdict,
+        began: Moment,
+        thresholds: &Thresholds,
+        timer: &mut Timer,
+    ) -> Option<(Verdict, &'static str)> {
+        let stalled = |reason, evidence: &str| Verdict {
+            liveness: Liveness::Stalled,
+            ..Verdict::alive(verdict.state, reason, Source::Process, evidence)
+        };
+        let (unanswered, no_progress) =
+            (time::millis(thresholds.unanswered_after), time::millis(thresholds.no_progress_after));
+        let can_be_stuck = !self.is_command && !self.is_in_tool;
+        match (self.hold, verdict.state) {
+            _ if self.is_unwatched => None,
+            (Some(Hold::Suspended), _) => {
+                Some((stalled("suspended", "its process is stopped"), "a stopped process cannot go on"))
+            }
+            (Some(Hold::Ousted), _) => {
+                let verdict = stalled("fell_back_to_shell", "a shell has taken its terminal back");
+                Some((verdict, "a harness without its terminal cannot be used"))
+            }
+            (None, State::Waiting) if timer.has_come(began + unanswered) => {
+                let verdict =
+                    Verdict { liveness: Liveness::Stalled, reason: "unanswered".to_owned(), ..verdict.clone() };
+                Some((verdict, "it has waited for longer than unanswered_after"))
+            }
+            (None, State::Working) if can_be_stuck && timer.has_come(began.max(self.progressed_at) + no_progress) => {
+                let evidence = format!("it claims to work, but nothing has moved for {}", time::brief(no_progress));
+                Some((stalled("no_progress", &evidence), "it has been still for longer than no_progress_after"))
+            }
+            _ => None,
+        }
+    }
+}

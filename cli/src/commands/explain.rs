@@ -1,0 +1,59 @@
+use anyhow::Result;
+use sitrep_proto::{
+    enrol::within_deadline,
+    json, time,
+    v1::{ExplainSessionRequest, Liveness, SourceWord, State},
+};
+
+use super::{Context, show::Args};
+use crate::{
+    client::Client,
+    output::{
+        self,
+        style::{DIM, PLAIN, Text, WARNING},
+        table::{self, Column},
+    },
+};
+
+const COLUMNS: [Column; 4] =
+    [Column::whole("SOURCE"), Column::whole("SAYS"), Column::whole("AGE"), Column::cuttable("EVIDENCE", 12)];
+
+pub async fn run(args: Args, context: Context) -> Result<()> {
+    let mut fleet = Client::connect(&context.home).await?.fleet();
+    let reply = within_deadline(fleet.explain_session(ExplainSessionRequest { session: args.session })).await?;
+    let session = reply.session.unwrap_or_default();
+    if context.json {
+        return Ok(output::print_json(&json::explanation(&session, reply.explanation.as_ref()))?);
+    }
+    let verdict = [output::sessions::state(session.state(), session.liveness()), Text::plain(&session.reason)];
+    output::print(output::fields([
+        ("session", output::sessions::id(&session)),
+        ("verdict", Text::joined(verdict, " · ")),
+        ("evidence", Text::joined([Text::plain(&session.evidence), Text::styled(&session.source, DIM)], " · ")),
+        ("rule", Text::plain(reply.explanation.as_ref().map_or("", |explanation| &explanation.rule))),
+    ]))?;
+    match reply.explanation {
+        Some(explanation) => {
+            let rows = explanation.sources.iter().map(|word| row(word, &session.source)).collect();
+            output::print([Text::default()].into_iter().chain(table::render(&COLUMNS, rows, output::width())))?;
+        }
+        None if session.is_dead() => {
+            output::say("Its sources are no longer known; `sitrep history` has what it went through.")
+        }
+        None => output::say("Its agent is out of reach, so its sources cannot be asked."),
+    }
+    Ok(())
+}
+
+fn row(word: &SourceWord, deciding_source: &str) -> [Text; 4] {
+    let state = Some(word.state()).filter(|state| *state != State::Unspecified);
+    let says =
+        [state.map(|it| output::sessions::state(it, Liveness::Alive)).unwrap_or_default(), Text::plain(&word.reason)];
+    let blindness = Text::styled(if word.is_blind { "cannot be read now" } else { "" }, WARNING);
+    [
+        Text::styled(&word.source, if word.source == deciding_source { PLAIN.bold() } else { PLAIN }),
+        Text::joined(says, " · "),
+        Text::plain(&word.age_ms.map(time::brief).unwrap_or_default()),
+        Text::joined([blindness, Text::plain(&word.evidence)], " · "),
+    ]
+}

@@ -1,0 +1,44 @@
+//! Run by harnesses. Whatever goes wrong, it prints nothing, exits 0 and is quick.
+
+use std::{
+    env,
+    io::{self, Read},
+    process, thread,
+    time::Duration,
+};
+
+use sitrep_agent::{harness::hook, local};
+
+use crate::home::Home;
+
+/// A larger payload is a tool's output, and other sources will tell what it would have.
+const PAYLOAD_BYTES: u64 = 4 << 20;
+/// Under the second that Codex allows its shortest hooks.
+const DEADLINE: Duration = Duration::from_millis(800);
+
+/// Returns whether this process was called as `sitrep hook`, other than for its help.
+pub fn run_if_called() -> bool {
+    let arguments: Vec<_> = env::args_os().skip(1).collect();
+    let [command, rest @ ..] = &arguments[..] else { return false };
+    if command != "hook" || rest == ["--help"] {
+        return false;
+    }
+    std::panic::set_hook(Box::new(|_| process::exit(0)));
+    // Its stdin may never close, and a stopped agent may never accept.
+    let watchdog = thread::Builder::new().spawn(|| {
+        thread::sleep(DEADLINE);
+        process::exit(0);
+    });
+    if watchdog.is_ok() {
+        pass_on(rest.first().and_then(|harness| harness.to_str()).unwrap_or_default());
+    }
+    true
+}
+
+fn pass_on(harness: &str) -> Option<()> {
+    let mut payload = Vec::new();
+    io::stdin().take(PAYLOAD_BYTES).read_to_end(&mut payload).ok()?;
+    // The harness would see a broken pipe if the rest were left unread.
+    io::copy(&mut io::stdin(), &mut io::sink()).ok()?;
+    local::tell_hook(&Home::locate().ok()?.agent(), harness, hook::decode(harness, &payload)?).ok()
+}

@@ -1,0 +1,75 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use sitrep_proto::{
+    enrol::within_deadline,
+    json,
+    v1::{GetSessionRequest, Session, SessionFilter, State, WatchType, watch_response::Subject},
+};
+
+use super::Context;
+use crate::{
+    client::Client,
+    config::Span,
+    follow::Follower,
+    home::Home,
+    output::{self, style::Text},
+};
+
+const TIMED_OUT: u8 = 3;
+const DEAD_OR_FAILED: u8 = 4;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id, a unique prefix of one, an alias, or HOST:DIRNAME
+    session: String,
+    /// The states to wait for: working, waiting, ready, failed, ended or unknown
+    #[arg(long = "for", value_name = "STATE", value_delimiter = ',', required = true)]
+    states: Vec<State>,
+    /// How long to wait
+    #[arg(long, default_value = "10m", value_name = "DURATION")]
+    timeout: Span,
+}
+
+pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
+    let mut fleet = Client::connect(&context.home).await?.fleet();
+    let reply = within_deadline(fleet.get_session(GetSessionRequest { session: args.session })).await?;
+    let mut session = reply.session.unwrap_or_default();
+    let outcome = tokio::time::timeout(args.timeout.0, follow(&context.home, &mut session, &args.states)).await;
+    let code = outcome.unwrap_or(Ok(TIMED_OUT))?;
+    if context.json {
+        output::print_json(&json::session(&session))?;
+    } else {
+        let state = output::sessions::state(session.state(), session.liveness());
+        output::print([Text::joined(
+            [output::sessions::id(&session), state, output::sessions::story(&session)],
+            "  ",
+        )])?;
+    }
+    if code == TIMED_OUT {
+        output::say(&format!("Timed out after {}.", humantime::format_duration(args.timeout.0)));
+    }
+    Ok(code.into())
+}
+
+/// Keeps `session` up to date until there is an exit code.
+async fn follow(home: &Home, session: &mut Session, wanted: &[State]) -> Result<u8> {
+    let filter = SessionFilter { hosts: vec![session.host.clone()], all: true, ..SessionFilter::default() };
+    let mut follower = Follower::start(home, filter).await?;
+    loop {
+        if wanted.contains(&session.state()) {
+            return Ok(0);
+        } else if session.is_dead() || session.state() == State::Failed {
+            return Ok(DEAD_OR_FAILED);
+        }
+        let change = follower.next().await?;
+        let is_removal = change.r#type() == WatchType::Remove;
+        match change.subject {
+            Some(Subject::Session(latest)) if latest.id == session.id && is_removal => {
+                bail!("{} is no longer listed", latest.id)
+            }
+            Some(Subject::Session(latest)) if latest.id == session.id => *session = latest,
+            _ => {}
+        }
+    }
+}

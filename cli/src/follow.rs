@@ -1,0 +1,86 @@
+//! A watch that carries on by itself when the hub goes away.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use sitrep_proto::{
+    backoff::Backoff,
+    dial::DialError,
+    enrol::within_deadline,
+    refusal::{self, CallError},
+    v1::{SessionFilter, WatchRequest, WatchResponse},
+};
+use tokio::time::{Interval, interval, sleep};
+use tonic::{Status, Streaming};
+
+use crate::{client::Client, home::Home, output};
+
+/// A watch may run for longer than a certificate lasts.
+const RENEWAL_CHECK: Duration = Duration::from_secs(60);
+
+pub struct Follower<'a> {
+    home: &'a Home,
+    request: WatchRequest,
+    client: Client,
+    changes: Streaming<WatchResponse>,
+    renewals: Interval,
+    backoff: Backoff,
+}
+
+async fn open(home: &Home, request: &WatchRequest) -> Result<(Client, Streaming<WatchResponse>)> {
+    let client = Client::connect(home).await?;
+    let changes = within_deadline(client.fleet().watch(request.clone())).await?;
+    Ok((client, changes))
+}
+
+fn is_transient(error: &anyhow::Error) -> bool {
+    // A stream closes when the certificate that opened it expires, and there may be a renewed one by then.
+    let call_is_transient = |CallError(status): &CallError| {
+        refusal::is_transient(status) || refusal::reason(status).as_deref() == Some("CERTIFICATE_EXPIRED")
+    };
+    error.downcast_ref().is_some_and(DialError::is_transient) || error.downcast_ref().is_some_and(call_is_transient)
+}
+
+impl<'a> Follower<'a> {
+    /// Fails if the hub cannot be reached now, since that is more often a mistake than an outage.
+    pub async fn start(home: &'a Home, filter: SessionFilter) -> Result<Self> {
+        let request = WatchRequest { filter: Some(filter), resume_token: String::new() };
+        let (client, changes) = open(home, &request).await?;
+        Ok(Self { home, request, client, changes, renewals: interval(RENEWAL_CHECK), backoff: Backoff::default() })
+    }
+
+    pub async fn next(&mut self) -> Result<WatchResponse> {
+        loop {
+            tokio::select! {
+                change = self.changes.message() => match change {
+                    Ok(Some(change)) => {
+                        self.backoff.reset();
+                        self.request.resume_token.clone_from(&change.resume_token);
+                        return Ok(change);
+                    }
+                    Ok(None) => self.reconnect(CallError(Status::unavailable("the stream ended")).into()).await?,
+                    Err(status) => self.reconnect(CallError(status).into()).await?,
+                },
+                _ = self.renewals.tick() => self.client.renew_if_due().await,
+            }
+        }
+    }
+
+    async fn reconnect(&mut self, mut failure: anyhow::Error) -> Result<()> {
+        if is_transient(&failure) {
+            output::say("Lost the hub, so what is above may be out of date. Reconnecting…");
+        }
+        while is_transient(&failure) {
+            sleep(self.backoff.next_delay()).await;
+            match open(self.home, &self.request).await {
+                Ok(opened) => {
+                    (self.client, self.changes) = opened;
+                    output::say("Reconnected.");
+                    return Ok(());
+                }
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+}

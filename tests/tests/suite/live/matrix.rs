@@ -1,0 +1,270 @@
+//! Every transition of every real harness, checked against the table in docs/matrix.md.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use sitrep_tests::{
+    lab::{Lab, Vm},
+    machine::has,
+    pane::{Pane, ready_sign},
+    wait,
+};
+
+const TABLE: &str = include_str!("../../../../docs/matrix.md");
+/// Shorter than usual, so that one run can report every cell that is wrong.
+const PATIENCE: Duration = Duration::from_secs(25);
+
+/// What to type and press in one harness.
+struct Script {
+    command: &'static str,
+    gated_tool: &'static str,
+    allow: &'static str,
+    interrupt: &'static str,
+    retried_error: &'static str,
+    clear: &'static str,
+    quit: &'static str,
+}
+
+const CLAUDE: Script = Script {
+    command: "claude",
+    gated_tool: "TOOL",
+    allow: "1",
+    interrupt: "Escape",
+    retried_error: "ERR429",
+    clear: "/clear",
+    quit: "/exit",
+};
+const CODEX: Script =
+    Script { command: "codex", gated_tool: "ESCALATE", retried_error: "ERR529", quit: "/quit", ..CLAUDE };
+const CODEX_ALONE: Script = Script { command: "codex --no-daemon", ..CODEX };
+const PI: Script = Script { command: "pi", allow: "Enter", clear: "/new", quit: "/quit", ..CLAUDE };
+const GEMINI: Script = Script { command: "gemini", retried_error: "ERR500", quit: "/quit", ..CLAUDE };
+const OPENCODE: Script = Script {
+    command: "opencode",
+    allow: "Enter",
+    interrupt: "Escape Escape",
+    retried_error: "ERR529",
+    clear: "/new",
+    ..CLAUDE
+};
+
+struct Run<'a> {
+    vm: &'a Vm,
+    script: Script,
+    has_hooks: bool,
+    pane: Pane<'a>,
+    checked: Vec<&'static str>,
+    wrong: Vec<String>,
+}
+
+fn rows() -> Vec<Vec<&'static str>> {
+    TABLE
+        .lines()
+        .filter(|line| line.starts_with("| "))
+        .map(|line| line.split('|').skip(1).map(str::trim).collect())
+        .collect()
+}
+
+impl Run<'_> {
+    /// The state, the reason and this harness's cell.
+    fn row(&self, transition: &str) -> [&'static str; 3] {
+        let rows = rows();
+        let column = rows[0].iter().position(|heading| *heading == self.script.command).unwrap();
+        let row = rows.iter().find(|row| row[0] == transition).unwrap();
+        [row[1], row[2], row[column]]
+    }
+
+    fn has(&self, transition: &str) -> bool {
+        self.row(transition)[2] != "-"
+    }
+
+    /// The newest session that is, or was, in the pane.
+    fn session(&self) -> Value {
+        let tty = self.pane.tty.as_str();
+        let here =
+            self.vm.list("ls --all").into_iter().filter(|it| it["terminal"]["tty"] == tty && it["parent"].is_null());
+        here.max_by_key(|session| session["started_at"].to_string()).unwrap_or_default()
+    }
+
+    fn reaches(&self, wanted: &Value) -> Result<Value, Value> {
+        let deadline = Instant::now() + PATIENCE;
+        let seen = wait::until("a verdict", || self.session(), |seen| has(seen, wanted) || Instant::now() > deadline);
+        if has(&seen, wanted) { Ok(seen) } else { Err(seen) }
+    }
+
+    fn check(&mut self, transition: &'static str) {
+        let [state, reason, cell] = self.row(transition);
+        let mut wanted = json!({ "state": state });
+        if cell == "no" || (cell == "hooks" && !self.has_hooks) {
+            // What cannot be known may be wrong, but never so wrong as to show progress.
+            wanted = json!({ "liveness": "dead" });
+        } else if !reason.is_empty() {
+            wanted["reason"] = reason.into();
+        }
+        self.checked.push(transition);
+        if let Err(seen) = self.reaches(&wanted) {
+            let why = self.vm.attempt(&format!("sitrep explain {}", seen["id"])).stdout;
+            let screen: Vec<_> =
+                self.pane.screen().lines().filter(|line| !line.trim().is_empty()).map(String::from).collect();
+            let complaint =
+                format!("{transition}: wanted {wanted}\n{why}{}", screen[screen.len().saturating_sub(14)..].join("\n"));
+            eprintln!("{complaint}\n");
+            self.wrong.push(complaint);
+        }
+    }
+
+    fn await_turn_end(&self) {
+        drop(self.reaches(&json!({"state": "ready"})));
+    }
+
+    fn open(&mut self, line: &str) {
+        self.pane = self.vm.shell();
+        self.pane.enter(line);
+    }
+
+    fn launch(&mut self) {
+        self.open(&format!("launch {}", self.script.command));
+        let (sign, review) = (ready_sign(self.script.command), "Hooks need review");
+        let is_up = |screen: &String| screen.contains(sign) || screen.contains(review);
+        if wait::until(sign, || self.pane.screen(), is_up).contains(review) {
+            // Codex's user has to trust new hooks, and here the test is that user.
+            self.pane.press("2 Enter");
+            self.pane.await_text(sign);
+        }
+        self.await_turn_end();
+    }
+
+    fn start_long_turn(&self) -> Value {
+        self.pane.enter("SLOW 600");
+        self.pane.await_text("step1");
+        self.reaches(&json!({"state": "working"})).unwrap_or_else(|seen| seen)
+    }
+
+    fn turns(&mut self) {
+        self.launch();
+        self.check("started, no prompt yet");
+        self.pane.enter("SLOW 3");
+        self.check("prompt");
+        self.check("turn end");
+        if self.has_hooks {
+            let explanation = self.vm.json(&format!("explain {}", self.session()["id"]));
+            assert!(
+                explanation["sources"].as_array().unwrap().iter().any(|it| it["source"] == "hook"),
+                "{explanation:#}"
+            );
+        }
+        for (file, key, outcome) in
+            [("one", self.script.allow, "permission allowed, tool running"), ("two", "Escape", "permission denied")]
+        {
+            self.pane.enter(&format!("{} touch gated-{file}; sleep 5", self.script.gated_tool));
+            self.check("permission prompt");
+            self.pane.await_still();
+            self.pane.press(key);
+            self.check(outcome);
+            self.await_turn_end();
+        }
+        self.start_long_turn();
+        self.pane.press(self.script.interrupt);
+        self.check("Esc interrupt");
+    }
+
+    fn errors(&mut self) {
+        self.pane.enter(self.script.retried_error);
+        self.check("retrying");
+        self.pane.press(self.script.interrupt);
+        let _ = wait::until("the retries to stop", || self.session(), |seen| seen["state"] != "working");
+        self.pane.press("C-u");
+        self.pane.enter("ERR400");
+        self.check("final API error");
+    }
+
+    fn questions(&mut self) {
+        if self.script.command.starts_with("codex") {
+            self.pane.enter("/plan");
+            self.pane.await_text("Plan mode");
+        }
+        for (key, outcome) in [("1", "question answered"), ("Escape", "question dismissed")] {
+            self.pane.enter(&format!("ASK for {outcome}"));
+            self.check("question");
+            self.pane.await_still();
+            self.pane.press(key);
+            self.check(outcome);
+        }
+    }
+
+    fn endings(&mut self) {
+        self.pane.enter(self.script.clear);
+        self.check("/clear");
+        self.pane.await_still();
+        self.await_turn_end();
+        self.pane.enter(self.script.quit);
+        self.check("/exit");
+        self.open(&format!("launch {} --bogus-flag", self.script.command));
+        self.check("bad flag");
+        if self.has("trust dialog") {
+            self.open(&format!(
+                "mkdir -p /srv/new/.pi; cd /srv/new; echo {{}} >.pi/settings.json; launch {}",
+                self.script.command
+            ));
+            self.check("trust dialog");
+        }
+        for (transition, signal) in
+            [("SIGTERM in mid-turn", "TERM"), ("terminal closed in mid-turn", ""), ("kill -9 in mid-turn", "KILL")]
+        {
+            if self.has(transition) {
+                self.launch();
+                let pid = &self.start_long_turn()["pid"];
+                if signal.is_empty() {
+                    self.pane.tmux("kill-session", "")
+                } else {
+                    self.vm.run(&format!("kill -{signal} {pid}"))
+                };
+                self.check(transition);
+            }
+        }
+    }
+}
+
+fn drive(script: Script, has_hooks: bool) {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up");
+    if has_hooks {
+        let harness = script.command.split(' ').next().unwrap();
+        vm.run(&format!("RIG_SEED_ONLY=1 unshare --net launch {harness} && sitrep setup --harness {harness}"));
+    }
+    let mut run = Run { vm: &vm, script, has_hooks, pane: vm.shell(), checked: Vec::new(), wrong: Vec::new() };
+    run.turns();
+    run.errors();
+    if run.has("question") {
+        run.questions();
+    } else {
+        run.pane.enter("SAY recovered");
+        run.await_turn_end();
+    }
+    run.endings();
+    assert!(run.wrong.is_empty(), "{} cells are wrong", run.wrong.len());
+    assert!(rows()[1..].iter().all(|row| !run.has(row[0]) || run.checked.contains(&row[0])));
+}
+
+macro_rules! both_ways {
+    ($($name:ident: $script:expr),+) => {$(
+        mod $name {
+            use super::*;
+
+            #[test]
+            #[ignore = "needs scripts/test"]
+            fn with_no_set_up() {
+                drive($script, false);
+            }
+
+            #[test]
+            #[ignore = "needs scripts/test"]
+            fn with_hooks() {
+                drive($script, true);
+            }
+        }
+    )+};
+}
+
+both_ways!(claude: CLAUDE, codex: CODEX, codex_alone: CODEX_ALONE, pi: PI, gemini: GEMINI, opencode: OPENCODE);
