@@ -21,7 +21,8 @@ macro_rules! built_in {
     ($($id:literal),+) => { [$(($id, include_str!(concat!("../../rules/", $id, ".toml")))),+] };
 }
 
-const BUILT_IN: &[(&str, &str)] = &built_in!("claude", "codex", "pi");
+const BUILT_IN: &[(&str, &str)] =
+    &built_in!("claude", "codex", "pi", "gemini", "opencode", "kiro", "hermes", "copilot", "cursor", "aider", "amp");
 /// Rules that every harness has after its own.
 const COMMON: &str = include_str!("../../rules/common.toml");
 

@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
-use super::pattern::Pattern;
+use super::{
+    input_box::{self, InputBox},
+    pattern::Pattern,
+    shell,
+};
 
 /// Only this much of the end of a capture is looked at.
 const MOST_LINES: usize = 200;
@@ -14,12 +18,9 @@ const MOST_LINE_BYTES: usize = 2000;
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Layout {
-    /// The box's first line of input.
-    input: Option<Pattern>,
-    /// The line above that.
-    input_top: Option<Pattern>,
-    /// The first such line below closes the box.
-    input_bottom: Option<Pattern>,
+    /// One for each way in which its versions draw the box.
+    #[serde(default, rename = "box")]
+    boxes: Vec<InputBox>,
     /// The first line of each entry of the transcript.
     entry: Option<Pattern>,
     /// Lines that are no part of the transcript.
@@ -42,6 +43,8 @@ pub enum Region {
     Above,
     /// The newest entry of the transcript above the input box.
     LastEntry,
+    /// The last lines, below both the input box and the newest command given to a shell.
+    LastOutput,
 }
 
 pub struct Screen<'a> {
@@ -56,18 +59,21 @@ impl<'a> Screen<'a> {
         let lines = capture.lines().rev().map(plain).filter(|line| !line.is_empty());
         let mut lines: Vec<_> = lines.take(MOST_LINES).collect();
         lines.reverse();
-        Self { input: layout.find_input(&lines), layout, lines }
+        Self { input: input_box::find(&layout.boxes, &lines), layout, lines }
     }
 
     /// `None` when the screen has no such region.
     pub fn region(&self, region: Region, most_lines: usize) -> Option<String> {
-        let last = |lines: &[&str]| lines[lines.len().saturating_sub(most_lines)..].join("\n");
-        let all = || self.lines.iter().map(String::as_str).collect::<Vec<_>>();
+        let bottom = self.lines.len().saturating_sub(most_lines);
         Some(match (region, self.input.clone()) {
-            (Region::Bottom, _) | (Region::Dialog, None) => last(&all()),
+            (Region::Bottom, _) | (Region::Dialog, None) => self.lines[bottom..].join("\n"),
+            (Region::LastOutput, input) => {
+                let lines = &self.lines[bottom.max(input.map_or(0, |input| input.end))..];
+                lines[lines.iter().rposition(|line| shell::starts_program(line)).map_or(0, |row| row + 1)..].join("\n")
+            }
             (Region::Input, Some(input)) => self.lines[input].join("\n"),
             (Region::Footer, Some(input)) => {
-                self.lines[input.end..self.lines.len().min(input.end + most_lines)].join("\n")
+                self.lines[input.end..self.lines.len().min(input.end.saturating_add(most_lines))].join("\n")
             }
             (Region::Above, Some(input)) => join_upwards(self.above(input.start).take(most_lines).collect()),
             (Region::LastEntry, Some(input)) => {
@@ -94,24 +100,6 @@ impl<'a> Screen<'a> {
 fn join_upwards(mut lines: Vec<&str>) -> String {
     lines.reverse();
     lines.join("\n")
-}
-
-impl Layout {
-    /// The lowest place on the screen that has every part of an input box.
-    fn find_input(&self, lines: &[String]) -> Option<Range<usize>> {
-        self.input.as_ref().or(self.input_top.as_ref())?;
-        (0..lines.len()).rev().find_map(|start| {
-            let mut next = start;
-            for part in [&self.input_top, &self.input].into_iter().flatten() {
-                lines.get(next).filter(|line| part.is_match(line))?;
-                next += 1;
-            }
-            match &self.input_bottom {
-                Some(bottom) => Some(start..next + lines[next..].iter().position(|line| bottom.is_match(line))? + 1),
-                None => Some(start..next),
-            }
-        })
-    }
 }
 
 /// A line without escape sequences, no-break spaces or trailing space.

@@ -1,7 +1,9 @@
 //! Reads a state off a terminal's screen or title, by rules that are data. Pure.
 
+mod input_box;
 mod layout;
 mod pattern;
+mod shell;
 
 pub use layout::Layout;
 use layout::{Region, Screen};
