@@ -1,0 +1,413 @@
+//! The screen rules, against labelled screens and against the ways in which such rules are known to fail.
+
+#![allow(clippy::unwrap_used)]
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use sitrep_agent::{
+    harness::{Catalogue, CommandLine, Harness, Role},
+    screen::Reading,
+};
+use sitrep_proto::v1::State;
+
+const PROMPT: &str = "dev@vm-a:~/app$";
+const RULE: &str = "────────────────────────────────────────";
+
+static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| Catalogue::built_in().unwrap());
+
+fn harness(id: &str) -> &'static Harness {
+    CATALOGUE.get(id).unwrap()
+}
+
+fn live_directory() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/screens")
+}
+
+fn rows(index: &Path) -> Vec<Vec<String>> {
+    fs::read_to_string(index).unwrap().lines().skip(1).map(|row| row.split('\t').map(String::from).collect()).collect()
+}
+
+struct LiveScreen {
+    harness: &'static Harness,
+    name: String,
+    title: String,
+    text: String,
+}
+
+impl LiveScreen {
+    fn label(&self) -> &str {
+        self.name.split('-').next().unwrap()
+    }
+}
+
+fn live_screens() -> Vec<LiveScreen> {
+    let of = |id: &'static str| {
+        let directory = live_directory().join(id);
+        rows(&directory.join("index.tsv")).into_iter().map(move |row| LiveScreen {
+            harness: harness(id),
+            text: fs::read_to_string(directory.join(&row[0])).unwrap(),
+            title: row.get(3).cloned().unwrap_or_default(),
+            name: row[0].clone(),
+        })
+    };
+    let screens: Vec<_> = ["claude", "codex", "pi", "gemini", "opencode"].into_iter().flat_map(of).collect();
+    assert_eq!(screens.len(), 174);
+    screens
+}
+
+fn live(id: &str, name: &str) -> String {
+    fs::read_to_string(live_directory().join(format!("{id}/{name}-120x40.txt"))).unwrap()
+}
+
+fn state(reading: Option<Reading>) -> State {
+    reading.map_or(State::Unknown, |reading| reading.state)
+}
+
+fn verdict(reading: &Option<Reading>) -> (State, &str) {
+    reading.as_ref().map_or((State::Unknown, ""), |reading| (reading.state, &reading.reason))
+}
+
+fn fits(label: &str, state: State) -> bool {
+    matches!(
+        (label, state),
+        ("working", State::Working)
+            | ("waiting", State::Waiting)
+            | ("idle", State::Ready)
+            | ("error" | "exited", State::Failed)
+            | ("exited", State::Ended)
+    )
+}
+
+#[test]
+fn live_screens_have_the_state_and_reason_of_their_scenario() {
+    let scenarios = [
+        ("error-", State::Failed, "model_error"),
+        ("exited-bad-flag", State::Failed, "never_started"),
+        ("exited-kill9", State::Failed, "crashed"),
+        ("exited-", State::Ended, "exited"),
+        ("idle-interrupted", State::Ready, "interrupted"),
+        ("idle-", State::Ready, ""),
+        ("waiting-permission", State::Waiting, "permission"),
+        ("waiting-extension-confirm", State::Waiting, "permission"),
+        ("waiting-question", State::Waiting, "question"),
+        ("waiting-", State::Waiting, "dialog"),
+        ("working-retrying", State::Working, "retrying"),
+        ("working-", State::Working, ""),
+    ];
+    for LiveScreen { harness, name, text, .. } in live_screens() {
+        let (_, state, mut reason) = *scenarios.iter().find(|(start, ..)| name.starts_with(start)).unwrap();
+        // Claude shows a denial as an interrupt, and an interrupt before any output not at all.
+        match harness.id.as_str() {
+            "claude" if name.contains("permission-denied") => reason = "interrupted",
+            "claude" if name.contains("before-output") => reason = "",
+            _ => {}
+        }
+        let reading = harness.classify(&text);
+        assert_eq!(verdict(&reading), (state, reason), "{}/{name}", harness.id);
+        let has_gone = name.starts_with("exited");
+        assert_eq!(harness.read_last_screen(&text), reading.clone().filter(|_| has_gone), "{}/{name}", harness.id);
+    }
+}
+
+#[test]
+fn colours_links_and_padding_change_nothing() {
+    for LiveScreen { harness, name, text, .. } in live_screens() {
+        let paint = |line: &str| {
+            let words = line.replace(' ', "\x1b[0m \x1b[38;2;10;20;30m");
+            format!("\x1b[1m\x1b]8;;https://example.com\x1b\\{words}\x1b]8;;\x07   \x1b[m\r\n")
+        };
+        let coloured: String = text.lines().map(paint).collect();
+        assert_eq!(harness.classify(&coloured), harness.classify(&text), "{}/{name}", harness.id);
+    }
+}
+
+#[test]
+fn evidence_is_the_question_or_the_error() {
+    for (id, name, expected) in [
+        ("claude", "waiting-permission-bash", "Do you want to proceed?"),
+        ("claude", "waiting-question", "Which database should we use?"),
+        ("claude", "waiting-trust-dialog", "Trust this folder?"),
+        ("codex", "waiting-question", "Which database should we use?"),
+        ("codex", "waiting-trust-dialog", "Trust this folder?"),
+        ("gemini", "waiting-permission-bash", "Allow execution of [Shell]?"),
+        ("pi", "waiting-extension-confirm", "Allow this command?"),
+    ] {
+        assert_eq!(harness(id).read_screen(&live(id, name)).unwrap().evidence, expected);
+    }
+    for id in ["claude", "codex", "pi", "gemini", "opencode"] {
+        let evidence = harness(id).read_screen(&live(id, "error-api-400")).unwrap().evidence;
+        assert!(evidence.contains("mock: bad request"), "{id}: {evidence}");
+    }
+}
+
+#[test]
+fn a_title_agrees_with_its_screen_or_says_nothing() {
+    // A title outlives a killed process, so those of exited screens prove nothing.
+    for screen in live_screens().iter().filter(|screen| screen.label() != "exited") {
+        let shows_state = ["codex", "gemini"].contains(&screen.harness.id.as_str()) && screen.title != "vm-a";
+        let expected = match screen.label() {
+            "working" if shows_state => State::Working,
+            "waiting" if shows_state => State::Waiting,
+            _ => State::Unknown,
+        };
+        assert_eq!(state(screen.harness.read_title(&screen.title)), expected, "{}: {}", screen.name, screen.title);
+    }
+}
+
+#[test]
+fn public_captures_meet_the_target() {
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/public-screens");
+    if !directory.is_dir() {
+        assert!(env::var_os("CI").is_none(), "{} is absent", directory.display());
+        println!("skipping: {} is absent", directory.display());
+        return;
+    }
+    let (mut captures, mut misses) = (0, Vec::new());
+    for row in rows(&directory.join("index.tsv")).iter().filter(|row| row[1] != "other") {
+        let (file, label) = (&row[0], row[2].as_str());
+        let state = state(harness(&row[1]).classify(&fs::read_to_string(directory.join(file)).unwrap()));
+        assert!(!matches!((label, state), ("error" | "exited", State::Working)), "{file}");
+        if row[6] == "capture" {
+            captures += 1;
+            misses.extend((!fits(label, state)).then(|| format!("{file}: {state:?}")));
+        }
+    }
+    assert!(captures > 100 && misses.len() * 100 <= captures * 3, "of {captures}: {misses:#?}");
+}
+
+/// A harness's command, then a ready, a working and a waiting screen. Those not captured are sketches of the layout.
+fn specimens(id: &str) -> (&str, [String; 3]) {
+    let ruled = |input: &str, footer: &str| format!("{RULE}\n{input}\n{RULE}\n{footer}");
+    let boxed = |inside: &str| format!("╭{RULE}╮\n{inside}\n╰{RULE}╯\n");
+    let captured = |waiting| ["idle-after-answer", "working-streaming", waiting].map(|name| live(id, name));
+    match id {
+        "pi" => (id, captured("waiting-extension-confirm")),
+        "kiro" => (
+            "kiro-cli",
+            [
+                "• Fixed.\n› ".into(),
+                "• Looking.\n› Kiro is working · 9s".into(),
+                ruled(" write requires approval\n ❯ Yes\n   No", ""),
+            ],
+        ),
+        "hermes" => (id, ["❯", "⚕ ❯ a draft", "⚠ ❯"].map(|input| ruled(input, ""))),
+        "copilot" => (
+            id,
+            [
+                ruled("❯", " ? help"),
+                ruled("❯", " ◎ Reading files esc cancel"),
+                boxed("│ Do you want to edit a.rs? │\n│ ❯ 1. Yes │\n│   2. No │"),
+            ],
+        ),
+        "cursor" => (
+            "cursor-agent",
+            ["  → a draft", " ⠘⠤ Reading\n  → a draft", " Delete a.rs?\n  → Delete (y)\n    Keep (n)"]
+                .map(String::from),
+        ),
+        "aider" => (
+            id,
+            ["a.rs\narchitect> ", "> fix it\n  ░█  Waiting for big-model", "Add a.rs? (Y)es/(N)o [Yes]: "]
+                .map(String::from),
+        ),
+        "amp" => (
+            id,
+            [
+                boxed("│ │"),
+                boxed("│ │") + " ≈ Thinking  Esc to cancel",
+                boxed("│ Run this command? │\n│ Approve │\n│ Deny │"),
+            ],
+        ),
+        _ => (id, captured("waiting-permission-bash")),
+    }
+}
+
+fn identify<'a>(catalogue: &'a Catalogue, line: &str) -> Option<(&'a str, Role)> {
+    let arguments = line.split(' ').map(String::from).collect();
+    catalogue.identify(&CommandLine { executable: String::new(), arguments }).map(|(it, role)| (it.id.as_str(), role))
+}
+
+#[test]
+fn every_built_in_harness_conforms() {
+    assert_eq!(CATALOGUE.iter().count(), 11);
+    for harness in CATALOGUE.iter() {
+        let id = harness.id.as_str();
+        let (program, screens) = specimens(id);
+        assert_eq!(identify(&CATALOGUE, &format!("/usr/bin/{program}")), Some((id, Role::Interactive)));
+        assert_eq!(identify(&CATALOGUE, &format!("{program} --version")), Some((id, Role::Tool)));
+        assert_eq!(identify(&CATALOGUE, &format!("vim {program}")), None);
+
+        let earlier_run = format!("Session ended.\n{PROMPT} {program}\nKilled\n{PROMPT}\n{PROMPT} {program}\n");
+        for (screen, expected) in screens.iter().zip([State::Ready, State::Working, State::Waiting]) {
+            assert_eq!(state(harness.classify(screen)), expected, "{id}:\n{screen}");
+            assert_eq!(state(harness.classify(&format!("{earlier_run}{screen}"))), expected, "{id}:\n{screen}");
+            for (remains, expected) in [
+                ("Session ended.\n", (State::Ended, "exited")),
+                ("", (State::Ended, "fell_back_to_shell")),
+                ("Killed\n", (State::Failed, "crashed")),
+                ("Segmentation fault (core dumped)\n", (State::Failed, "crashed")),
+                ("TypeError: x is null\n    at run (/app/cli.js:1:2)\n", (State::Failed, "crashed")),
+                ("thread 'main' panicked at src/main.rs:1:1:\nboom\n", (State::Failed, "crashed")),
+            ] {
+                let screen = format!("{screen}\n{remains}{PROMPT} ");
+                assert_eq!(verdict(&harness.classify(&screen)), expected, "{id}:\n{screen}");
+                let living = harness.read_screen(&screen);
+                let (state, reason) = verdict(&living);
+                assert!(state != State::Ended && reason != "crashed", "{id}:\n{screen}");
+            }
+        }
+        for refusal in ["error: Conflicting options: -a and -b", "Usage: x [OPTIONS]", "bash: x: command not found"] {
+            let screen = format!("Session ended.\n{PROMPT} {program} -a -b\n{refusal}\n{PROMPT} ");
+            assert_eq!(verdict(&harness.classify(&screen)), (State::Failed, "never_started"), "{id}: {refusal}");
+        }
+        for unknown in ["", "\n\n", "A screen of some future version\n◈ 12", "Progress\n100%"] {
+            assert_eq!(harness.classify(unknown), None, "{id}: {unknown}");
+        }
+        assert_eq!(harness.read_title("◈ never seen before"), None);
+    }
+}
+
+#[test]
+fn command_lines_of_scripts_and_namesakes_are_told_apart() {
+    for (line, expected) in [
+        ("node /x/node_modules/.bin/gemini", Some(("gemini", Role::Interactive))),
+        ("/usr/bin/node --max-old-space-size=4096 /usr/bin/gemini", Some(("gemini", Role::Interactive))),
+        ("node /usr/bin/gemini -p hello", Some(("gemini", Role::Headless))),
+        ("opencode run hello", Some(("opencode", Role::Headless))),
+        ("/x/python3 /x/bin/aider --message hello", Some(("aider", Role::Headless))),
+        ("/x/python3 /x/bin/hermes gateway run", Some(("hermes", Role::Tool))),
+        ("node /x/cursor-agent/versions/1/index.js", Some(("cursor", Role::Interactive))),
+        ("amp threads continue T-1", Some(("amp", Role::Interactive))),
+        ("copilot svc deploy", Some(("copilot", Role::Tool))),
+        ("agent", None),
+        ("q chat", None),
+    ] {
+        assert_eq!(identify(&CATALOGUE, line), expected, "{line}");
+    }
+}
+
+#[test]
+fn finished_old_quoted_and_drafted_text_is_ready() {
+    let claude = |transcript: &str, draft: &str| ("claude", format!("{transcript}\n{RULE}\n❯ {draft}\n{RULE}\n"));
+    let codex = |transcript: &str, draft: &str| ("codex", format!("{transcript}\n› {draft}\n  90% context left"));
+    let pi = |transcript: &str, draft: &str| ("pi", format!("{transcript}\n{RULE}\n{draft}\n{RULE}\n~/app"));
+    let gemini = |transcript: &str| ("gemini", format!("{transcript}\n╭{RULE}╮\n│ > │\n╰{RULE}╯\n~/app"));
+    for (id, screen) in [
+        claude("● Done.\n✻ Brewed for 1m 3s", ""),
+        claude("✻ Brewing… (3s · esc to interrupt)\n❯ again\n● Done.", ""),
+        claude("∷ API Error: 400 no\n❯ again\n● Done.", ""),
+        claude("● It asks:\n  Do you want to proceed?\n  ❯ 1. Yes\n    2. No\n  esc to cancel", ""),
+        claude(&format!("● It said:\n  Killed\n  {PROMPT}\n  Resume this session with:"), ""),
+        claude("● API Error: 400 means that the request was bad.", ""),
+        claude("● Done.", "1. why esc to interrupt?\n  API Error: 400"),
+        codex("• Working (3s • esc to interrupt)\n› again\n• Done.", ""),
+        codex("• It asks:\n  Would you like to run it?\n  › 1. Yes\n  Press enter to confirm", ""),
+        codex("• It shows:\n  Working (3s • esc to interrupt)", ""),
+        codex("• Done.", "1. first this"),
+        pi(" ⠸ Working...\n Done.", ""),
+        pi(" Error: 400 {\"a\":1}\n That was fixed.", "error: unknown option -x"),
+        gemini("✕ [API Error: 400]\n> again\n✦ Done."),
+        gemini("✦ It shows:\n  ⠙ Thinking... (esc to cancel, 4s)\n  ✕ [API Error: 400]"),
+        ("aider", "litellm.RateLimitError: slow\nRetrying in 1.0 seconds...\nDone.\nTokens: 1k sent\na.rs\n> ".into()),
+    ] {
+        assert_eq!(verdict(&harness(id).classify(&screen)), (State::Ready, ""), "{id}:\n{screen}");
+    }
+}
+
+#[test]
+fn a_spinner_never_seen_before_is_still_work() {
+    let screen = format!("◈ Musing… (4s · ↓ 20 tokens)\n{RULE}\n❯\n{RULE}");
+    assert_eq!(state(harness("claude").classify(&screen)), State::Working);
+}
+
+#[test]
+fn an_earlier_farewell_is_no_proof_that_the_user_quit() {
+    for id in ["claude", "codex", "pi", "gemini", "opencode"] {
+        let farewell = live(id, "exited-clean");
+        let restarted = format!("{} {id}\n", farewell.trim_end());
+        assert_eq!(harness(id).classify(&restarted), None, "{id}");
+        let vanished = harness(id).read_last_screen(&format!("{restarted}{PROMPT}"));
+        assert_eq!(verdict(&vanished), (State::Ended, "fell_back_to_shell"), "{id}");
+        assert_eq!(harness(id).read_last_screen(&(farewell + &live(id, "idle-after-answer"))), None, "{id}");
+    }
+}
+
+#[test]
+fn common_shell_prompts_are_known() {
+    for prompt in
+        ["root@box:/#", "[me@box app]$", "me@mac app %", "bash-5.2$", "$", "(venv) me@box ~/a>", "~/a on main\n❯"]
+    {
+        let reading = harness("claude").classify(&format!("some output\n{prompt} "));
+        assert_eq!(verdict(&reading), (State::Ended, "fell_back_to_shell"), "{prompt}");
+    }
+}
+
+fn load(name: &str, text: &str) -> Result<Catalogue, String> {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join(name), text).unwrap();
+    Catalogue::load(directory.path()).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_users_rule_goes_before_the_built_in_ones_and_keeps_them() {
+    let catalogue = load("claude.toml", "[[rule]]\nstate = 'waiting'\nregion = 'footer'\nmatch = 'HELD'").unwrap();
+    let (claude, idle) = (catalogue.get("claude").unwrap(), live("claude", "idle-fresh"));
+    assert_eq!(state(claude.classify(&format!("{idle}  HELD"))), State::Waiting);
+    assert_eq!(state(claude.classify(&idle)), State::Ready);
+    assert_eq!(identify(&catalogue, "claude"), Some(("claude", Role::Interactive)));
+}
+
+#[test]
+fn the_manuals_example_adds_a_harness() {
+    let manual = include_str!("../../docs/rules.md");
+    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let catalogue = load("robo.toml", example).unwrap();
+    assert_eq!(identify(&catalogue, "robo"), Some(("robo", Role::Interactive)));
+    for (screen, expected) in [
+        ("robo> ", State::Ready),
+        ("* thinking\nrobo> ", State::Working),
+        ("robo> go\nDelete it? [y/n]", State::Waiting),
+        (PROMPT, State::Ended),
+    ] {
+        assert_eq!(state(catalogue.get("robo").unwrap().classify(screen)), expected, "{screen}");
+    }
+}
+
+#[test]
+fn a_broken_rules_file_is_named_with_its_fault() {
+    for (text, fault) in [
+        ("[[rule]\n", "line 1"),
+        ("[[rule]]\nstate = 'ready'\nregion = 'input'\nmatch = '('", "line 4, column 9: not a valid pattern"),
+        ("[[rule]]\nstate = 'ready'\nregion = 'middle'", "middle"),
+        ("[[rule]]\nstate = 'ready'\nregion = 'input'\nmacth = 'a'", "macth"),
+        ("[[layout.box]]\nbottom = 'a'", "a box needs `top` or `first`"),
+        ("format = 99", "upgrade"),
+        ("name = 'Robo'", "needs [process]"),
+    ] {
+        let error = load("robo.toml", text).err().unwrap();
+        assert!(error.contains("robo.toml") && error.contains(fault), "{error}");
+    }
+}
+
+#[test]
+fn mangled_screens_never_panic_nor_end_a_living_process() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let screens = live_screens();
+    for harness in CATALOGUE.iter() {
+        for _ in 0..30 {
+            let mut bytes = screens[random.usize(..screens.len())].text.clone().into_bytes();
+            bytes.truncate(random.usize(1..=bytes.len()));
+            for _ in 0..random.usize(..20) {
+                let byte = [0x1b, b'[', b']', b'\n', random.u8(..)][random.usize(..5)];
+                bytes.insert(random.usize(..bytes.len()), byte);
+            }
+            let text = String::from_utf8_lossy(&bytes);
+            assert_ne!(state(harness.read_screen(&text)), State::Ended, "{text}");
+            assert!(matches!(state(harness.read_last_screen(&text)), State::Ended | State::Failed | State::Unknown));
+            assert!(matches!(state(harness.read_title(&text)), State::Working | State::Waiting | State::Unknown));
+        }
+    }
+}
