@@ -311,6 +311,7 @@ fn finished_old_quoted_and_drafted_text_is_ready() {
         pi(" Error: 400 {\"a\":1}\n That was fixed.", "error: unknown option -x"),
         gemini("✕ [API Error: 400]\n> again\n✦ Done."),
         gemini("✦ It shows:\n  ⠙ Thinking... (esc to cancel, 4s)\n  ✕ [API Error: 400]"),
+        ("amp", "  ╭──╮\n  │ Run this command? │\n  │ Deny │\n  ╰──╯\n  It asks so.\n╭──╮\n│ │\n╰──╯".into()),
         ("aider", "litellm.RateLimitError: slow\nRetrying in 1.0 seconds...\nDone.\nTokens: 1k sent\na.rs\n> ".into()),
     ] {
         assert_eq!(verdict(&harness(id).classify(&screen)), (State::Ready, ""), "{id}:\n{screen}");
@@ -324,6 +325,14 @@ fn a_spinner_never_seen_before_is_still_work() {
 }
 
 #[test]
+fn a_dialog_is_known_with_its_choices_off_the_screen() {
+    let dialog = |above: &str| format!("{above}\n{}\n  What do you want to do?", "▔".repeat(40));
+    let read = |above| harness("claude").read_screen(&dialog(above));
+    assert_eq!(verdict(&read("● Done.")), (State::Waiting, "dialog"));
+    assert_eq!(verdict(&read("❯ go\n  ⎿  You've hit your limit")), (State::Failed, "model_error"));
+}
+
+#[test]
 fn an_earlier_farewell_is_no_proof_that_the_user_quit() {
     for id in ["claude", "codex", "pi", "gemini", "opencode"] {
         let farewell = live(id, "exited-clean");
@@ -332,6 +341,14 @@ fn an_earlier_farewell_is_no_proof_that_the_user_quit() {
         let vanished = harness(id).read_last_screen(&format!("{restarted}{PROMPT}"));
         assert_eq!(verdict(&vanished), (State::Ended, "fell_back_to_shell"), "{id}");
         assert_eq!(harness(id).read_last_screen(&(farewell + &live(id, "idle-after-answer"))), None, "{id}");
+    }
+}
+
+#[test]
+fn a_prompt_in_the_middle_of_a_stale_screen_is_an_ending() {
+    for (report, expected) in [("Killed", (State::Failed, "crashed")), ("", (State::Ended, "fell_back_to_shell"))] {
+        let screen = format!("  ┃\n  ┃  {report}\n{PROMPT}\n  ┃  Build · big\n  ╹▀▀▀▀\n   ■■⬝⬝⬝⬝  esc interrupt");
+        assert_eq!(verdict(&harness("opencode").classify(&screen)), expected);
     }
 }
 
