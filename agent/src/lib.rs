@@ -8,6 +8,7 @@ pub mod harness;
 pub mod identity;
 mod mask;
 pub mod screen;
+pub mod setup;
 pub mod tracker;
 
 #[cfg(target_os = "linux")]

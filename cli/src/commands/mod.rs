@@ -17,6 +17,7 @@ mod report;
 mod run;
 #[cfg(target_os = "linux")]
 mod service;
+mod setup;
 mod show;
 mod token;
 #[cfg(target_os = "linux")]
@@ -66,6 +67,8 @@ enum Command {
     Classify(classify::Args),
     /// Say which machine this is, and which hub it has
     Whoami,
+    /// Install the hooks with which harnesses report to sitrep
+    Setup(setup::Args),
     /// Run any program as a session
     #[cfg(target_os = "linux")]
     Run(run::Args),
@@ -150,6 +153,7 @@ impl Command {
             Self::Name(args) => annotate::name(args, context).await,
             Self::Classify(args) => classify::run(args, &context),
             Self::Whoami => whoami::run(&context),
+            Self::Setup(args) => return setup::run(&args, &context),
             #[cfg(target_os = "linux")]
             Self::Run(args) => return run::run(args, context).await,
             #[cfg(target_os = "linux")]

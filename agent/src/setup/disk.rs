@@ -1,0 +1,65 @@
+//! Writing to files that belong to someone's dotfiles.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    os::unix::fs::{MetadataExt, chown},
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustix::fs::Access;
+use sitrep_proto::files::{self, FileError};
+
+use super::SetupError;
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+const LOCK_RETRY: Duration = Duration::from_millis(10);
+
+/// Locks a directory itself until the result is dropped, which leaves no file behind.
+pub fn lock(directory: &Path) -> Result<File, SetupError> {
+    let handle = File::open(directory).map_err(FileError::on("open", directory))?;
+    let deadline = Instant::now() + LOCK_TIMEOUT;
+    loop {
+        match handle.try_lock() {
+            Ok(()) => return Ok(handle),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => thread::sleep(LOCK_RETRY),
+            Err(TryLockError::WouldBlock) => return Err(SetupError::Busy(directory.to_owned())),
+            Err(TryLockError::Error(cause)) => return Err(FileError::on("lock", directory)(cause).into()),
+        }
+    }
+}
+
+/// Where a path leads, even if nothing is there yet. A loop of links is an error other than `NotFound`, so this ends.
+pub fn resolve(path: &Path) -> Result<PathBuf, FileError> {
+    match (fs::canonicalize(path), path.parent().zip(path.file_name())) {
+        (Err(error), Some((parent, name))) if error.kind() == io::ErrorKind::NotFound => {
+            let parent = resolve(parent)?;
+            fs::read_link(parent.join(name)).map_or_else(|_| Ok(parent.join(name)), |link| resolve(&parent.join(link)))
+        }
+        (outcome, _) => outcome.map_err(FileError::on("read", path)),
+    }
+}
+
+/// Modes count even for root, and even though a rename could get round them: they say that the file is managed.
+pub fn is_writable(target: &Path) -> bool {
+    let allows = |path: &Path| {
+        fs::metadata(path).is_ok_and(|it| !it.permissions().readonly())
+            && rustix::fs::access(path, Access::WRITE_OK).is_ok()
+    };
+    (!target.exists() || allows(target)) && target.ancestors().skip(1).find(|it| it.exists()).is_some_and(allows)
+}
+
+/// Replaces the file, or with `None` removes it.
+pub fn put(target: &Path, text: Option<&str>) -> Result<(), FileError> {
+    let Some(text) = text else { return fs::remove_file(target).map_err(FileError::on("remove", target)) };
+    target.parent().map(files::create_private_dir).transpose()?;
+    let previous = fs::metadata(target);
+    files::write_atomically(target, text.as_bytes())?;
+    if let Ok(previous) = previous {
+        // This matters under sudo. Anyone else may be refused, and has a file that they can use either way.
+        drop(chown(target, Some(previous.uid()), Some(previous.gid())));
+    }
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! sitrep's entries in `{"hooks": {EVENT: [{"hooks": [{"type": "command", "command": ...}]}]}}`.
+//!
+//! Each step makes one splice and the text is parsed again, so offsets are never stale and the result always parses.
+
+use jsonc_parser::{ast, common::Ranged};
+use serde_json::{Value, json};
+
+use super::{
+    command,
+    json::{Container, Dialect, Document, span},
+    text::{self, Flaw},
+};
+
+/// One of sitrep's hooks in a file.
+struct Found<'a> {
+    event: &'a str,
+    command: &'a ast::StringLit<'a>,
+    /// The containers that hold it, innermost first, each with the index that leads to it.
+    holders: [(Container, usize); 4],
+}
+
+pub fn add(text: &str, dialect: Dialect, events: &[&str], command: &str) -> Result<String, Flaw> {
+    settle(text, dialect, |document| next_addition(document, events, command))
+}
+
+pub fn remove(text: &str, dialect: Dialect) -> Result<String, Flaw> {
+    settle(text, dialect, |document| Ok(find_ours(document).last().map(|found| without(document, found))))
+}
+
+fn settle(
+    text: &str,
+    dialect: Dialect,
+    step: impl Fn(&Document<'_>) -> Result<Option<String>, Flaw>,
+) -> Result<String, Flaw> {
+    let mut text = text.to_owned();
+    loop {
+        let Some(next) = step(&Document::parse(&text, dialect)?)? else { return Ok(text) };
+        text = next;
+    }
+}
+
+fn next_addition(document: &Document<'_>, events: &[&str], command: &str) -> Result<Option<String>, Flaw> {
+    let text = document.text;
+    let Some(root) = &document.root else {
+        let newline = text::newline(text);
+        let gap = if text.is_empty() || text.ends_with('\n') { "" } else { newline };
+        return Ok(Some(format!("{text}{gap}{{}}{newline}")));
+    };
+    let Some(hooks) = only(text, root, "hooks")? else {
+        return Ok(Some(document.append(&root.into(), Some("hooks"), &json!({}))));
+    };
+    let hooks = hooks.as_object().ok_or_else(|| Flaw::at(text, hooks.start(), "\"hooks\" must be an object"))?;
+    // All are checked before the first splice, so that a flaw's position is the one in the user's file.
+    let lists = events.iter().map(|event| groups_of(text, hooks, event)).collect::<Result<Vec<_>, _>>()?;
+
+    let ours = find_ours(document);
+    for (index, found) in ours.iter().enumerate() {
+        if !events.contains(&found.event) || ours[..index].iter().any(|earlier| earlier.event == found.event) {
+            return Ok(Some(without(document, found)));
+        }
+        if found.command.value != command {
+            return Ok(Some(text::splice(text, span(found.command), &Value::from(command).to_string())));
+        }
+    }
+    let group = json!({ "hooks": [{ "type": "command", "command": command }] });
+    let missing = events.iter().zip(lists).find(|(event, _)| ours.iter().all(|found| found.event != **event));
+    // Ours goes last, because Codex files its trust in a hook under the group's index.
+    Ok(missing.map(|(event, groups)| match groups {
+        Some(groups) => document.append(&groups.into(), None, &group),
+        None => document.append(&hooks.into(), Some(event), &json!([group])),
+    }))
+}
+
+fn groups_of<'a>(text: &str, hooks: &'a ast::Object<'a>, event: &str) -> Result<Option<&'a ast::Array<'a>>, Flaw> {
+    let Some(groups) = only(text, hooks, event)? else { return Ok(None) };
+    groups.as_array().map(Some).ok_or_else(|| Flaw::at(text, groups.start(), format!("{event:?} must be an array")))
+}
+
+/// The value of a key. Parsers differ on which of two wins, so a second is a flaw.
+fn only<'a>(text: &str, object: &'a ast::Object<'a>, key: &str) -> Result<Option<&'a ast::Value<'a>>, Flaw> {
+    let mut matching = object.properties.iter().filter(|property| property.name.as_str() == key);
+    match (matching.next(), matching.next()) {
+        (_, Some(second)) => Err(Flaw::at(text, second.start(), format!("{key:?} appears twice"))),
+        (first, None) => Ok(first.map(|property| &property.value)),
+    }
+}
+
+fn find_ours<'a>(document: &'a Document<'a>) -> Vec<Found<'a>> {
+    let mut ours = Vec::new();
+    let Some(root) = &document.root else { return ours };
+    let Some(hooks_index) = root.properties.iter().position(|it| it.name.as_str() == "hooks") else { return ours };
+    let Some(events) = root.properties[hooks_index].value.as_object() else { return ours };
+    for (event_index, event) in events.properties.iter().enumerate() {
+        let Some(groups) = event.value.as_array() else { continue };
+        for (group_index, group) in groups.elements.iter().enumerate() {
+            let Some(hooks) = group.as_object().and_then(|group| group.get_array("hooks")) else { continue };
+            for (index, hook) in hooks.elements.iter().enumerate() {
+                let command = hook.as_object().and_then(|hook| hook.get_string("command"));
+                let Some(command) = command.filter(|command| command::is_ours(&command.value)) else { continue };
+                let holders = [
+                    (hooks.into(), index),
+                    (groups.into(), group_index),
+                    (events.into(), event_index),
+                    (root.into(), hooks_index),
+                ];
+                ours.push(Found { event: event.name.as_str(), command, holders });
+            }
+        }
+    }
+    ours
+}
+
+/// Removes a hook, along with whatever holds nothing else.
+fn without(document: &Document<'_>, found: &Found<'_>) -> String {
+    let [inner @ .., root] = &found.holders;
+    let (container, index) = inner.iter().find(|(container, _)| container.members.len() > 1).unwrap_or(root);
+    document.remove(container, *index)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Launcher, *};
+
+    const EVENTS: &[&str] = &["Stop", "Start"];
+
+    fn command() -> String {
+        Launcher::new("/bin/sitrep".as_ref(), None, "/home/a".as_ref()).unwrap().hook_command("gemini")
+    }
+
+    fn added(text: &str) -> String {
+        add(text, Dialect::WithComments, EVENTS, &command()).unwrap()
+    }
+
+    #[test]
+    fn removing_cancels_adding_in_any_style() {
+        for text in [
+            "{}",
+            r#"{"a":1}"#,
+            r#"{ "a": "é", "hooks": { "Stop": [ { "hooks": [] } ] } }"#,
+            "{\r\n\t\"a\": 1 // one, two\r\n\t// three\r\n}\r\n",
+            "// top\n{\n  // nothing yet\n}",
+            "{\n    \"hooks\": {\n        \"enabled\": true /* , */\n    },\n    \"z\": []}",
+        ] {
+            let after = added(text);
+            assert_eq!(after.matches("sitrep hook").count(), 2, "{after}");
+            assert_eq!(added(&after), after);
+            assert_eq!(remove(&after, Dialect::WithComments).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn doubles_and_retired_events_go_and_a_shared_group_stays() {
+        let (ours, theirs) = (json!({"command": command()}), json!({"command": "beep"}));
+        let before = json!({"hooks": {
+            "Stop": [{"hooks": [ours, theirs]}, {"hooks": [ours]}], "Old": [{"hooks": [ours]}], "Start": [{"hooks": [ours]}],
+        }});
+        let after = added(&format!("{before:#}"));
+        let wanted = json!({"hooks": {"Stop": [{"hooks": [ours, theirs]}], "Start": [{"hooks": [ours]}]}});
+        assert_eq!(after, format!("{wanted:#}"));
+        let left = json!({"hooks": {"Stop": [{"hooks": [theirs]}]}});
+        assert_eq!(remove(&after, Dialect::Strict).unwrap(), format!("{left:#}"));
+    }
+}

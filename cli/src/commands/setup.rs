@@ -1,0 +1,151 @@
+//! Installs sitrep's hooks into the harnesses' settings.
+
+use std::{path::Path, process::ExitCode};
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::{Value, json};
+use similar::TextDiff;
+use sitrep_agent::setup::{Change, Direction, Launcher, RECIPES, Recipe, SettingsFile, SetupError};
+
+use super::Context;
+use crate::{
+    home::Home,
+    output::{
+        self,
+        style::{self, Text},
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this harness; may be repeated [default: those that are installed]
+    #[arg(long = "harness", value_name = "HARNESS")]
+    harnesses: Vec<String>,
+    /// Show the changes as a diff, and make none
+    #[arg(long)]
+    dry_run: bool,
+    /// Print what to add, for settings that are managed elsewhere
+    #[arg(long, conflicts_with_all = ["dry_run", "undo"])]
+    print: bool,
+    /// Remove what setup added
+    #[arg(long)]
+    undo: bool,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<ExitCode> {
+    let launcher = Launcher::of_this_program(Home::chosen()?.as_deref())?;
+    let recipes = chosen_recipes(args)?;
+    if args.print {
+        return print_snippets(&recipes, &launcher, context.json).map(|()| ExitCode::SUCCESS);
+    }
+    let direction = if args.undo { Direction::Undo } else { Direction::Install };
+    let act = if args.dry_run { SettingsFile::preview } else { SettingsFile::change };
+    let (mut changes, mut has_failed) = (Vec::new(), false);
+    for recipe in recipes {
+        let (harness, changes_so_far, mut is_whole) = (recipe.harness, changes.len(), true);
+        for file in recipe.files(&launcher)? {
+            match act(&file, direction, &context.home.state) {
+                Ok(None) => {}
+                Ok(Some(change)) => {
+                    report(harness, &file.path, &change, args.dry_run, context.json)?;
+                    changes.push(json!({ "harness": harness, "path": file.path.to_string_lossy(), "diff": diff(&file.path, &change) }));
+                }
+                Err(error) => {
+                    output::complain(&explain(harness, &error, direction));
+                    is_whole = false;
+                }
+            }
+        }
+        has_failed |= !is_whole;
+        match (direction, changes.len() > changes_so_far) {
+            (Direction::Install, true) if !args.dry_run => output::say(&format!("{harness}: {}", recipe.next_step)),
+            (Direction::Install, false) if is_whole => output::say(&format!("{harness}: already set up")),
+            _ => {}
+        }
+    }
+    if args.undo && changes.is_empty() && !has_failed {
+        output::say("There is nothing to undo.");
+    }
+    if context.json {
+        output::print_json(&Value::from(changes))?;
+    }
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn chosen_recipes(args: &Args) -> Result<Vec<&'static Recipe>> {
+    let known = RECIPES.iter().map(|recipe| recipe.harness).collect::<Vec<_>>().join(", ");
+    if let Some(other) = args.harnesses.iter().find(|id| RECIPES.iter().all(|recipe| recipe.harness != *id)) {
+        return Err(anyhow!("{other:?} takes no hooks from sitrep, so there is nothing to set up; these do: {known}"));
+    }
+    let is_chosen = |recipe: &&Recipe| match args.harnesses.as_slice() {
+        [] => args.undo || recipe.is_installed(),
+        named => named.iter().any(|id| id == recipe.harness),
+    };
+    let recipes: Vec<_> = RECIPES.iter().filter(is_chosen).collect();
+    ensure!(!recipes.is_empty(), "found none of {known}; install one and run this again, or name it with --harness");
+    Ok(recipes)
+}
+
+fn print_snippets(recipes: &[&Recipe], launcher: &Launcher, as_json: bool) -> Result<()> {
+    let mut snippets = Vec::new();
+    for recipe in recipes {
+        for file in recipe.files(launcher)? {
+            let (harness, path, snippet) = (recipe.harness, file.path.to_string_lossy(), file.snippet()?);
+            if !as_json {
+                output::say(&format!("{harness}: add this to {path}"));
+                output::print(snippet.lines().map(Text::plain))?;
+            }
+            snippets.push(json!({ "harness": harness, "path": path, "snippet": snippet }));
+        }
+        output::say(&format!("{}: {}", recipe.harness, recipe.next_step));
+    }
+    if as_json {
+        output::print_json(&Value::from(snippets))?;
+    }
+    Ok(())
+}
+
+fn report(harness: &str, path: &Path, change: &Change, is_dry_run: bool, as_json: bool) -> Result<()> {
+    let (verb, past) = match change {
+        Change { before: None, .. } => ("create", "created"),
+        Change { after: None, .. } => ("remove", "removed"),
+        _ => ("update", "updated"),
+    };
+    let action = if is_dry_run { format!("would {verb}") } else { past.to_owned() };
+    output::say(&format!("{harness}: {action} {}", path.display()));
+    if is_dry_run && !as_json {
+        output::print(diff(path, change).lines().map(diff_line))?;
+    }
+    Ok(())
+}
+
+fn diff(path: &Path, Change { before, after }: &Change) -> String {
+    let [old_name, new_name] =
+        [before, after].map(|text| if text.is_some() { path.to_string_lossy() } else { "/dev/null".into() });
+    let [old, new] = [before, after].map(|text| text.as_deref().unwrap_or_default());
+    TextDiff::from_lines(old, new).unified_diff().header(&old_name, &new_name).to_string()
+}
+
+fn diff_line(line: &str) -> Text {
+    let style = match line.chars().next() {
+        Some('+') => style::GOOD,
+        Some('-') => style::BAD,
+        _ => style::PLAIN,
+    };
+    // `Text` would fold a run of tabs into one space.
+    Text::styled(&line.replace('\t', "    "), style)
+}
+
+fn explain(harness: &str, error: &SetupError, direction: Direction) -> String {
+    let advice = match (error, direction) {
+        (SetupError::ReadOnly(_), Direction::Install) => {
+            format!("; `sitrep setup --print --harness {harness}` shows what to add where it is managed")
+        }
+        (SetupError::ReadOnly(_), Direction::Undo) => {
+            format!("; `sitrep setup --print --harness {harness}` shows what to remove where it is managed")
+        }
+        (SetupError::Invalid { .. }, _) => " (the file was left as it is)".to_owned(),
+        _ => String::new(),
+    };
+    format!("{harness}: {}{advice}", sitrep_proto::error_chain(error))
+}
