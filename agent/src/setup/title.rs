@@ -80,7 +80,7 @@ fn without_ours(text: &str, added_key: bool) -> Result<String, Flaw> {
     if let Some(table) = document.get("tui").and_then(Item::as_table).filter(|_| is_as_written) {
         let array = items.span().unwrap_or_default();
         let mut from = text::line_start(text, array.start);
-        if table.len() == 1 && !table.is_dotted() {
+        if table.get_values().len() == 1 && !table.is_dotted() {
             let header = text::line_start(text, start(table.span()));
             if text[header..from].trim() == "[tui]" {
                 let above = &text[..header];

@@ -12,4 +12,5 @@ mod listing;
 mod live;
 mod membership;
 mod presence;
+mod setup;
 mod watching;
