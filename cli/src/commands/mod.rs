@@ -22,6 +22,7 @@ mod report;
 mod run;
 #[cfg(target_os = "linux")]
 mod service;
+mod setup;
 mod show;
 mod token;
 #[cfg(target_os = "linux")]
@@ -84,6 +85,8 @@ enum Command {
         /// The id of the harness that is calling
         harness: String,
     },
+    /// Install the hooks with which harnesses report to sitrep
+    Setup(setup::Args),
     /// Run any program as a session
     #[cfg(target_os = "linux")]
     Run(run::Args),
@@ -174,6 +177,7 @@ impl Command {
             Self::Name(args) => annotate::name(args, context).await,
             Self::Classify(args) => classify::run(args, &context),
             Self::Whoami => whoami::run(&context),
+            Self::Setup(args) => return setup::run(&args, &context),
             #[cfg(target_os = "linux")]
             Self::Run(args) => return run::run(args, context).await,
             #[cfg(target_os = "linux")]
