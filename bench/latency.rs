@@ -2,18 +2,31 @@
 
 #![allow(clippy::unwrap_used)]
 
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::{
+    thread,
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+};
 
-use serde_json::json;
-use sitrep_tests::{lab::Lab, machine::Machine};
+use serde_json::{Value, json};
+use sitrep_tests::{
+    lab::{Lab, Vm},
+    machine::{Machine, Running},
+    pane::Pane,
+};
 
 const KILLS_OF_EACH: usize = 5;
+const SAMPLES: usize = 20;
+const HOOK_CALLS: usize = 200;
+
+/// The moment of a time that `date +%s%N` printed.
+fn moment(nanoseconds: &str) -> Instant {
+    let then = UNIX_EPOCH + Duration::from_nanos(nanoseconds.parse().unwrap());
+    Instant::now() - SystemTime::now().duration_since(then).unwrap()
+}
 
 /// Runs a script, and returns the moment just before it, as read in the same shell.
 fn timed(machine: &Machine, script: &str) -> Instant {
-    let output = machine.run(&format!("date +%s%N; {script}"));
-    let began = UNIX_EPOCH + Duration::from_nanos(output.lines().next().unwrap().parse().unwrap());
-    Instant::now() - SystemTime::now().duration_since(began).unwrap()
+    moment(machine.run(&format!("date +%s%N; {script}")).lines().next().unwrap())
 }
 
 fn print(what: &str, target: &str, mut samples: Vec<Duration>) {
@@ -22,33 +35,103 @@ fn print(what: &str, target: &str, mut samples: Vec<Duration>) {
     println!("{what:44} median {median:8.1} ms  worst {worst:8.1} ms  of {:3}  (target {target})", samples.len());
 }
 
+/// A VM with an agent, and a watcher on the hub's.
+struct Fleet<'a> {
+    desk: &'a Vm,
+    vm: &'a Vm,
+    watch: Running,
+}
+
+impl Fleet<'_> {
+    fn ready(&self, command: &str) -> (Pane<'_>, Value) {
+        let pane = self.vm.harness(command);
+        let id = self.desk.await_session(json!({"terminal": pane.place(), "state": "ready"}))["id"].clone();
+        (pane, id)
+    }
+
+    fn start_turn(&self, pane: &Pane<'_>, id: &Value) -> Value {
+        pane.enter_slowly("SLOW 600");
+        self.desk.await_session(json!({"id": id, "state": "working"}))
+    }
+
+    fn delay(&self, since: Instant, id: &Value, state: &str) -> Duration {
+        self.watch.await_line_since(Some(since), json!({"session": {"id": id, "state": state}})) - since
+    }
+
+    fn death(&self, command: &str) -> Duration {
+        let (pane, id) = self.ready(command);
+        let pid = self.start_turn(&pane, &id)["pid"].clone();
+        pane.await_text("step1");
+        let delay = self.delay(timed(self.vm, &format!("kill -9 {pid}")), &id, "failed");
+        pane.tmux("kill-session", "");
+        delay
+    }
+
+    /// Gemini CLI has no files that sitrep reads, so only its screen tells of an interrupt.
+    fn screen_changes(&self) -> Vec<Duration> {
+        let (pane, id) = self.ready("gemini");
+        let interrupt = |sample: usize| {
+            self.start_turn(&pane, &id);
+            // Spread the samples over the agent's one-second round.
+            thread::sleep(Duration::from_secs(1) + Duration::from_secs(1) * sample as u32 / SAMPLES as u32);
+            let delay = self.delay(timed(self.vm, &format!("tmux send-keys -t {} Escape", pane.id)), &id, "ready");
+            pane.press("C-u");
+            delay
+        };
+        let delays = (0..SAMPLES).map(interrupt).collect();
+        pane.tmux("kill-session", "");
+        delays
+    }
+
+    fn hooks(&self) -> Vec<Duration> {
+        let hook = json!([{"hooks": [{"type": "command", "command": "date +%s%N >/srv/stopped; sitrep hook claude"}]}]);
+        self.vm.write(
+            "home/.claude/settings.json",
+            &json!({"permissions": {"defaultMode": "default"}, "hooks": {"Stop": hook}}).to_string(),
+        );
+        let (pane, id) = self.ready("claude");
+        let turn = |_| {
+            let began = Instant::now();
+            pane.enter("SLOW 1");
+            self.delay(began + self.delay(began, &id, "working"), &id, "ready");
+            self.delay(moment(&self.vm.run("cat /srv/stopped")), &id, "ready")
+        };
+        (0..SAMPLES).map(turn).collect()
+    }
+
+    fn hook_processes(&self) -> Vec<Duration> {
+        self.vm.write("payload", include_str!("../agent/tests/hooks/claude/UserPromptSubmit.json"));
+        let calls = format!(
+            "for _ in $(seq {HOOK_CALLS}); do a=$EPOCHREALTIME; sitrep hook claude </srv/payload; echo $a $EPOCHREALTIME; done"
+        );
+        let span = |line: &str| {
+            let times: Vec<f64> = line.split(' ').map(|time| time.parse().unwrap()).collect();
+            Duration::from_secs_f64(times[1] - times[0])
+        };
+        self.vm.run(&format!("bash -c '{calls}'")).lines().map(span).collect()
+    }
+}
+
 fn main() {
     let lab = Lab::default();
     let (desk, vm) = (lab.vm("desk"), lab.vm("vm-a"));
     let _hub = desk.start_hub("hub");
     vm.join(&desk, "");
     let _agent = vm.start_agent("");
-    let watch = desk.start("sitrep watch --json");
+    let fleet = Fleet { desk: &desk, vm: &vm, watch: desk.start("sitrep watch --json") };
 
+    print("a hook process", "5 ms", fleet.hook_processes());
     for command in ["claude", "codex --no-daemon", "pi", "codex"] {
-        let kill = |_| {
-            let pane = vm.harness(command);
-            desk.await_session(json!({"terminal": pane.place(), "state": "ready"}));
-            pane.enter("SLOW 600");
-            pane.await_text("step1");
-            let session = desk.await_session(json!({"terminal": pane.place(), "state": "working"}));
-            let killed = timed(&vm, &format!("kill -9 {}", session["pid"]));
-            let seen =
-                watch.await_line(json!({"session": {"id": session["id"], "state": "failed", "liveness": "dead"}}));
-            pane.tmux("kill-session", "");
-            seen - killed
-        };
-        print(&format!("kill -9 to watcher, {command}"), "100 ms", (0..KILLS_OF_EACH).map(kill).collect());
+        print(
+            &format!("kill -9 to watcher, {command}"),
+            "100 ms",
+            (0..KILLS_OF_EACH).map(|_| fleet.death(command)).collect(),
+        );
     }
+    print("a change only on screen to watcher", "1.5 s", fleet.screen_changes());
+    print("hook to watcher", "50 ms", fleet.hooks());
 
-    let session = desk.await_session(json!({"terminal": vm.harness("claude").place(), "state": "ready"}));
+    let (_pane, id) = fleet.ready("pi");
     vm.cut_link();
-    let cut = Instant::now();
-    let seen = watch.await_line(json!({"session": {"id": session["id"], "reason": "host_lost"}}));
-    print("cut link to unknown", "about 15 s", vec![seen - cut]);
+    print("cut link to unknown", "about 15 s", vec![fleet.delay(Instant::now(), &id, "unknown")]);
 }

@@ -217,9 +217,14 @@ impl Running {
     /// Waits for a line of JSON that has the values in `wanted`, and returns when it arrived.
     #[track_caller]
     pub fn await_line(&self, wanted: Value) -> Instant {
-        let lines =
-            wait::until(&wanted.to_string(), || self.json_lines(), |all| all.iter().any(|it| has(&it.1, &wanted)));
-        lines.iter().find(|(_, line)| has(line, &wanted)).unwrap().0
+        self.await_line_since(None, wanted)
+    }
+
+    #[track_caller]
+    pub fn await_line_since(&self, since: Option<Instant>, wanted: Value) -> Instant {
+        let is_wanted = |(at, line): &&(Instant, Value)| Some(*at) >= since && has(line, &wanted);
+        let lines = wait::until(&wanted.to_string(), || self.json_lines(), |all| all.iter().any(|it| is_wanted(&it)));
+        lines.iter().find(is_wanted).unwrap().0
     }
 }
 

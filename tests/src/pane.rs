@@ -59,15 +59,26 @@ impl<'a> Pane<'a> {
         self.tmux("send-keys", keys);
     }
 
-    /// Pastes a line, waits until it shows, and presses Enter.
     pub fn enter(&self, line: &str) {
+        self.paste(line);
+        self.press("Enter");
+    }
+
+    /// For a harness that takes an Enter just after a paste to be part of it, as Gemini CLI does.
+    pub fn enter_slowly(&self, line: &str) {
+        self.paste(line);
+        self.await_still();
+        self.press("Enter");
+    }
+
+    /// Pastes a line, and waits until it shows.
+    fn paste(&self, line: &str) {
         let start: String = line.chars().take(40).collect();
         self.machine.write("paste", line);
         self.machine.run(&format!("{} load-buffer {}/paste", self.tmux, self.machine.root.display()));
         let before = self.screen();
         self.tmux("paste-buffer", "-p -d");
         wait::until(line, || Screen(self.screen()), |screen| screen.0 != before && screen.0.contains(&start));
-        self.press("Enter");
     }
 
     /// Starts a harness and waits for its input box.

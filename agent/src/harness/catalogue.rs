@@ -43,6 +43,7 @@ struct RulesFile {
     /// By default the file's name.
     id: Option<Name>,
     name: Option<String>,
+    tested: Option<String>,
     resume: Option<String>,
     process: Option<ProcessRules>,
     layout: Option<Layout>,
@@ -128,9 +129,9 @@ fn lay_over(
         return Err(format!("the id {COMMAND} is kept for `sitrep run`; choose another"));
     }
     let earlier = harnesses.iter().position(|harness| harness.id == id).map(|index| harnesses.remove(index));
-    let (name, resume, process, layout, rules) = match earlier {
-        Some(it) => (it.name, it.resume, Some(it.process), it.layout, it.rules),
-        None => (id.to_string(), None, None, Layout::default(), Vec::new()),
+    let (name, tested, resume, process, layout, rules) = match earlier {
+        Some(it) => (it.name, it.tested, it.resume, Some(it.process), it.layout, it.rules),
+        None => (id.to_string(), None, None, None, Layout::default(), Vec::new()),
     };
     file.rules.extend(rules);
     harnesses.push(Harness {
@@ -140,6 +141,7 @@ fn lay_over(
             .ok_or_else(|| format!("{id} is a new harness, so it needs [process] with `programs`"))?,
         id,
         name: file.name.unwrap_or(name),
+        tested: file.tested.or(tested),
         resume: file.resume.or(resume),
         layout: file.layout.unwrap_or(layout),
         rules: file.rules,

@@ -26,6 +26,8 @@ pub const COMMAND: &str = "command";
 pub struct Harness {
     pub id: Name,
     pub name: String,
+    /// The version that its rules were checked against.
+    pub tested: Option<String>,
     /// The command that reopens a conversation, with `{id}` for its id.
     resume: Option<String>,
     pub process: ProcessRules,

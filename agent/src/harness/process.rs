@@ -52,6 +52,11 @@ fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// A version may follow the name, as in `python3.12`.
+fn is_interpreter(path: &str) -> bool {
+    INTERPRETERS.iter().any(|name| file_name(path).starts_with(name))
+}
+
 impl ProcessRules {
     pub fn role_of(&self, command: &CommandLine) -> Option<Role> {
         let (arguments, is_script) = self.own_arguments(command)?;
@@ -87,7 +92,7 @@ impl ProcessRules {
             None
         } else if is_ours(program) {
             Some((rest, false))
-        } else if INTERPRETERS.iter().any(|name| file_name(program).starts_with(name)) {
+        } else if [program, &command.executable].into_iter().any(|path| is_interpreter(path)) {
             let script = rest.iter().position(|word| !word.starts_with('-'))?;
             is_ours(&rest[script]).then(|| (&rest[script + 1..], true))
         } else {
@@ -141,6 +146,7 @@ mod tests {
             ("/x/codex", "/x/codex-linux-sandbox -- ls", None),
             ("/bin/node", "pi", Some(("pi", Role::Interactive))),
             ("/bin/node", "node /x/.bin/pi install x", Some(("pi", Role::Tool))),
+            ("/v/node", "agent /x/cursor-agent/versions/1/index.js", Some(("cursor", Role::Interactive))),
             ("", "", None),
         ] {
             let arguments = line.split_whitespace().map(String::from).collect();

@@ -10,7 +10,7 @@ use sitrep_proto::{time, v1::Liveness};
 use super::{Observer, Outcome, QUIET_INTERVAL, Watched, files::Files, progress};
 use crate::{
     clock,
-    evidence::{Evidence, ExitStatus, Hold, Moment, ProcessId, Sighting, Subject},
+    evidence::{Evidence, ExitStatus, Hold, Moment, ProcessId, Sighting, Source, Subject},
     harness::{COMMAND, Harness, Role},
     identity,
     source::{
@@ -180,10 +180,8 @@ impl Observer<'_> {
         let mut evidence = vec![Evidence::Held(hold)];
         if watched.tty.as_ref().is_some_and(|tty| process.tty().is_none() || !watched.viewpoint.reach(tty).exists()) {
             (watched.tty, watched.seat) = (None, None);
-            evidence.push(Evidence::HungUp);
-            self.forget_screen(id);
+            evidence.extend([Evidence::HungUp, Evidence::Blind(Source::Screen), Evidence::Blind(Source::Title)]);
         }
-        let Some(watched) = self.watched.get_mut(&id) else { return };
         watched.is_foreground = process.is_foreground();
         if let Some(cwd) = process::link(id.pid, "cwd") {
             watched.cwd = cwd;

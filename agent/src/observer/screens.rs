@@ -1,6 +1,7 @@
 //! Reading panes, only when something has been printed.
 
 use std::{
+    collections::btree_map::Entry,
     hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
 };
@@ -14,7 +15,7 @@ use crate::{
     harness::Role,
     screen::Reading,
     source::{
-        process::{Probe, Process},
+        process::{Probe, Process, Viewpoint},
         tmux::{self, Pane, Server, Wanted},
     },
 };
@@ -60,13 +61,18 @@ impl Observer<'_> {
         if !self.tmux_sockets.is_empty() && !self.is_chosen_server(&server) {
             return None;
         }
-        if !self.servers.contains_key(&server.id) {
-            let (found, due) = (Arc::new(Server::of(server.id.pid)?), None);
-            let entry =
-                TmuxServer { server: found, bytes_read: None, due, is_being_read: false, read_at_s: 0, next_sweep: 0 };
-            self.servers.insert(server.id, entry);
+        if let Entry::Vacant(entry) = self.servers.entry(server.id) {
+            let server = Arc::new(Server::of(server.id.pid)?);
+            entry.insert(TmuxServer {
+                server,
+                bytes_read: None,
+                due: None,
+                is_being_read: false,
+                read_at_s: 0,
+                next_sweep: 0,
+            });
         }
-        let pane_pid = crate::source::process::Viewpoint::of(leader.id.pid).own_pid();
+        let pane_pid = Viewpoint::of(leader.id.pid).own_pid();
         Some(Seat { server: server.id, pane_pid, pane_id: String::new(), title: String::new(), screen_hash: None })
     }
 

@@ -71,7 +71,7 @@ impl CodexFiles {
         self.threads.values_mut().for_each(|thread| thread.is_held_open = false);
         for path in &files {
             let Some((id, file)) = codex::thread_of(path) else { continue };
-            let thread = self.threads.entry(id.to_owned()).or_insert_with(Thread::new);
+            let thread = self.threads.entry(id.to_owned()).or_insert_with(Thread::just_loaded);
             thread.is_held_open = true;
             if file == ThreadFile::Rollout {
                 thread.rollout.get_or_insert_with(|| Transcript::new(viewpoint.reach(path), codex::fold));
@@ -99,7 +99,7 @@ impl CodexFiles {
     pub fn take_news(&mut self, news: News) {
         match news {
             News::Thread(info) if !info.ephemeral => {
-                let thread = self.threads.entry(info.id.clone()).or_insert_with(Thread::new);
+                let thread = self.threads.entry(info.id.clone()).or_insert_with(Thread::just_loaded);
                 (thread.info, thread.is_info_current, thread.has_news) = (Some((*info, clock::now())), true, true);
             }
             News::Status(id, status) => self.amend(&id, |info, at| (info.status, *at) = (status, clock::now())),
@@ -128,7 +128,7 @@ impl CodexFiles {
 }
 
 impl Thread {
-    fn new() -> Self {
+    fn just_loaded() -> Self {
         Self { loaded: clock::now(), has_news: true, ..Self::default() }
     }
 

@@ -1,4 +1,202 @@
-use std::process::ExitCode;
-pub async fn run(_: super::Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("")
+//! Checks what sitrep rests on, and gives each problem with its fix.
+
+use std::{
+    path::Path,
+    process::{ExitCode, Stdio},
+    time::Duration,
+};
+
+use anyhow::Result;
+use serde::Serialize;
+use sitrep_agent::{
+    harness::Harness,
+    identity,
+    local::{self, Request},
+    setup::{self, HookStatus},
+};
+use sitrep_proto::{credentials::Credentials, error_chain, time, v1::Host};
+use tokio::{process::Command, task::JoinSet};
+
+use super::Context;
+use crate::{
+    client::{self, Client},
+    home::Home,
+    output::{
+        self,
+        style::{BAD, DIM, GOOD, Text, WARNING},
+    },
+};
+
+const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
+/// The hub's clock orders everything, so only a difference that would confuse a person is worth a word.
+const CLOCK_TOLERANCE_MS: u64 = 60_000;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Ok,
+    /// sitrep works, less well than it could.
+    Warning,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    check: String,
+    status: Status,
+    finding: String,
+    fix: Option<String>,
+}
+
+impl Finding {
+    fn ok(check: &str, finding: impl Into<String>) -> Self {
+        Self { check: check.to_owned(), status: Status::Ok, finding: finding.into(), fix: None }
+    }
+
+    fn warning(check: &str, finding: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { status: Status::Warning, fix: Some(fix.into()), ..Self::ok(check, finding) }
+    }
+
+    fn problem(check: &str, finding: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { status: Status::Problem, ..Self::warning(check, finding, fix) }
+    }
+
+    /// sitrep's errors give their way out after a semicolon.
+    fn error(check: &str, error: &dyn std::error::Error, otherwise: &str) -> Self {
+        let message = error_chain(error);
+        let (finding, fix) = message.split_once("; ").unwrap_or((&message, otherwise));
+        Self::problem(check, finding, fix)
+    }
+}
+
+pub async fn run(context: Context) -> Result<ExitCode> {
+    let joined = Credentials::load(&context.home.identity()).ok().flatten();
+    let (mut findings, hosts) = hub(&context.home).await;
+    findings.extend(certificate(&context.home, joined.as_ref()));
+    let own = hosts.iter().find(|host| joined.as_ref().is_some_and(|joined| joined.identity.name == host.name));
+    findings.extend(agent(&context.home, own).await);
+    findings.push(match version_of(Path::new("tmux"), "-V").await {
+        Some(version) => Finding::ok("tmux", version),
+        None => {
+            Finding::warning("tmux", "not installed, so no screen can be read", "install tmux and run sessions in it")
+        }
+    });
+    findings.extend(hooks()?);
+    match context.catalogue() {
+        Ok(catalogue) => {
+            let checks: JoinSet<_> = catalogue.iter().cloned().map(|it| async move { harness(&it).await }).collect();
+            let mut versions: Vec<_> = checks.join_all().await.into_iter().flatten().collect();
+            versions.sort_by(|one, other| one.check.cmp(&other.check));
+            findings.extend(versions);
+        }
+        Err(error) => findings.push(Finding::error("rules", error.as_ref(), "correct or remove that file")),
+    }
+    if context.json {
+        output::print_json(&serde_json::to_value(&findings)?)?;
+    } else {
+        output::print(findings.iter().flat_map(lines))?;
+    }
+    Ok(if findings.iter().any(|it| it.status == Status::Problem) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn lines(finding: &Finding) -> impl Iterator<Item = Text> {
+    let mark = match finding.status {
+        Status::Ok => Text::styled("ok       ", GOOD),
+        Status::Warning => Text::styled("warning  ", WARNING),
+        Status::Problem => Text::styled("problem  ", BAD.bold()),
+    };
+    let fix = finding.fix.as_ref().map(|fix| Text::styled(&format!("{:25}fix: ", ""), DIM).and(fix));
+    [mark.and(&format!("{:15} {}", finding.check, finding.finding))].into_iter().chain(fix)
+}
+
+async fn hub(home: &Home) -> (Vec<Finding>, Vec<Host>) {
+    let hosts = match async { Client::connect(home).await?.hosts().await }.await {
+        Ok(hosts) => hosts,
+        Err(error) => return (vec![Finding::error("hub", error.as_ref(), "check the hub's log")], Vec::new()),
+    };
+    let clock = match time::now_ms().abs_diff(hosts.now_ms) {
+        ..CLOCK_TOLERANCE_MS => Finding::ok("clock", "agrees with the hub's"),
+        difference => {
+            let finding = format!("differs from the hub's by {}", time::brief(difference));
+            Finding::warning("clock", finding, "turn on time synchronisation on both: `timedatectl set-ntp true`")
+        }
+    };
+    (
+        vec![Finding::ok("hub", format!("answers, and shows {}", output::count(hosts.items.len(), "host"))), clock],
+        hosts.items,
+    )
+}
+
+fn certificate(home: &Home, joined: Option<&Credentials>) -> Option<Finding> {
+    let fallback = client::credentials(home).ok().flatten();
+    let identity = &joined.or(fallback.as_ref())?.identity;
+    Some(match identity.expires_at_ms.checked_sub(time::now_ms()) {
+        Some(left) => {
+            Finding::ok("certificate", format!("{}, good for {}; it renews itself", identity.name, time::brief(left)))
+        }
+        None => Finding::problem(
+            "certificate",
+            "has expired",
+            format!("run `sitrep token --replace {}` on the hub, and paste its line here", identity.name),
+        ),
+    })
+}
+
+async fn agent(home: &Home, own: Option<&Host>) -> Vec<Finding> {
+    let restart = "restart it: `systemctl --user restart sitrep-agent`, or stop and start `sitrep agent`";
+    let running = match local::ask(&home.agent(), &Request::Ping).await {
+        Err(error) => Finding::error("agent", &error, restart),
+        Ok(version) if version != env!("CARGO_PKG_VERSION") => {
+            Finding::warning("agent", format!("is version {version}"), restart)
+        }
+        Ok(_) if own.is_some_and(|host| !host.status().is_reachable()) => {
+            Finding::problem("agent", "runs, but the hub does not hear from it", "its log says why")
+        }
+        Ok(_) => Finding::ok("agent", "running"),
+    };
+    let degraded = own.iter().flat_map(|host| &host.degraded);
+    let degraded =
+        degraded.map(|cause| Finding::warning("source", cause, "get it going again; the agent keeps trying it"));
+    [running].into_iter().chain(degraded).collect()
+}
+
+fn hooks() -> Result<Vec<Finding>> {
+    let findings = setup::status(Home::chosen()?.as_deref())?.into_iter().map(|(harness, status)| {
+        let (check, fix) = (format!("{harness} hooks"), format!("run `sitrep setup --harness {harness}`"));
+        match status {
+            HookStatus::InPlace => Finding::ok(&check, "in place"),
+            HookStatus::Outdated => Finding::warning(&check, "out of date", fix),
+            HookStatus::Missing => {
+                Finding::warning(&check, "not installed, so its status is slower and less exact", fix)
+            }
+            HookStatus::Unreadable(error) => Finding::error(&check, &error, "correct that file"),
+        }
+    });
+    Ok(findings.collect())
+}
+
+/// `None` if it is not installed.
+async fn harness(harness: &Harness) -> Option<Finding> {
+    let (check, program) = (harness.id.as_str(), identity::installed_programs(harness).into_iter().next()?);
+    Some(match (version_of(&program, "--version").await, &harness.tested) {
+        (None, _) => Finding::warning(check, format!("{} --version fails", program.display()), "reinstall it"),
+        (Some(version), Some(tested)) if !version.split_whitespace().any(|word| word == tested) => Finding::warning(
+            check,
+            format!("{version}; sitrep is tested with {tested}"),
+            format!("if a status looks wrong, `sitrep explain` shows why, and rules/{check}.toml can amend it"),
+        ),
+        (Some(version), _) => Finding::ok(check, version),
+    })
+}
+
+async fn version_of(program: &Path, flag: &str) -> Option<String> {
+    let mut command = Command::new(program);
+    let output =
+        tokio::time::timeout(VERSION_TIMEOUT, command.arg(flag).stdin(Stdio::null()).kill_on_drop(true).output());
+    let output = output.await.ok()?.ok().filter(|output| output.status.success())?;
+    let printed = [output.stdout, output.stderr].concat();
+    String::from_utf8_lossy(&printed)
+        .lines()
+        .find(|line| line.contains(|it: char| it.is_ascii_digit()))
+        .map(str::to_owned)
 }

@@ -18,8 +18,9 @@ const PATIENCE: Duration = Duration::from_secs(25);
 struct Script {
     command: &'static str,
     gated_tool: &'static str,
+    permission_sign: &'static str,
     allow: &'static str,
-    interrupt: &'static str,
+    needs_two_escapes: bool,
     retried_error: &'static str,
     clear: &'static str,
     quit: &'static str,
@@ -28,8 +29,9 @@ struct Script {
 const CLAUDE: Script = Script {
     command: "claude",
     gated_tool: "TOOL",
+    permission_sign: "1. Yes",
     allow: "1",
-    interrupt: "Escape",
+    needs_two_escapes: false,
     retried_error: "ERR429",
     clear: "/clear",
     quit: "/exit",
@@ -37,12 +39,15 @@ const CLAUDE: Script = Script {
 const CODEX: Script =
     Script { command: "codex", gated_tool: "ESCALATE", retried_error: "ERR529", quit: "/quit", ..CLAUDE };
 const CODEX_ALONE: Script = Script { command: "codex --no-daemon", ..CODEX };
-const PI: Script = Script { command: "pi", allow: "Enter", clear: "/new", quit: "/quit", ..CLAUDE };
-const GEMINI: Script = Script { command: "gemini", retried_error: "ERR500", quit: "/quit", ..CLAUDE };
+const PI: Script =
+    Script { command: "pi", permission_sign: "→ Yes", allow: "Enter", clear: "/new", quit: "/quit", ..CLAUDE };
+const GEMINI: Script =
+    Script { command: "gemini", permission_sign: "Allow once", retried_error: "ERR500", quit: "/quit", ..CLAUDE };
 const OPENCODE: Script = Script {
     command: "opencode",
     allow: "Enter",
-    interrupt: "Escape Escape",
+    permission_sign: "Allow once",
+    needs_two_escapes: true,
     retried_error: "ERR529",
     clear: "/new",
     ..CLAUDE
@@ -95,10 +100,9 @@ impl Run<'_> {
     fn check(&mut self, transition: &'static str) {
         let [state, reason, cell] = self.row(transition);
         let mut wanted = json!({ "state": state });
-        if cell == "no" || (cell == "hooks" && !self.has_hooks) {
-            // What cannot be known may be wrong, but never so wrong as to show progress.
+        if cell == "dead" || (cell == "hooks" && !self.has_hooks) {
             wanted = json!({ "liveness": "dead" });
-        } else if !reason.is_empty() {
+        } else if !reason.is_empty() && cell != "state" {
             wanted["reason"] = reason.into();
         }
         self.checked.push(transition);
@@ -135,15 +139,23 @@ impl Run<'_> {
     }
 
     fn start_long_turn(&self) -> Value {
-        self.pane.enter("SLOW 600");
+        self.pane.enter_slowly("SLOW 600");
         self.pane.await_text("step1");
         self.reaches(&json!({"state": "working"})).unwrap_or_else(|seen| seen)
+    }
+
+    fn interrupt(&self) {
+        self.pane.press("Escape");
+        if self.script.needs_two_escapes {
+            self.pane.await_text("again to interrupt");
+            self.pane.press("Escape");
+        }
     }
 
     fn turns(&mut self) {
         self.launch();
         self.check("started, no prompt yet");
-        self.pane.enter("SLOW 3");
+        self.pane.enter_slowly("SLOW 3");
         self.check("prompt");
         self.check("turn end");
         if self.has_hooks {
@@ -156,36 +168,38 @@ impl Run<'_> {
         for (file, key, outcome) in
             [("one", self.script.allow, "permission allowed, tool running"), ("two", "Escape", "permission denied")]
         {
-            self.pane.enter(&format!("{} touch gated-{file}; sleep 5", self.script.gated_tool));
+            self.pane.enter_slowly(&format!("{} touch gated-{file}; sleep 5", self.script.gated_tool));
             self.check("permission prompt");
+            self.pane.await_text(self.script.permission_sign);
             self.pane.await_still();
             self.pane.press(key);
             self.check(outcome);
             self.await_turn_end();
         }
         self.start_long_turn();
-        self.pane.press(self.script.interrupt);
+        self.interrupt();
         self.check("Esc interrupt");
     }
 
     fn errors(&mut self) {
-        self.pane.enter(self.script.retried_error);
+        self.pane.enter_slowly(self.script.retried_error);
         self.check("retrying");
-        self.pane.press(self.script.interrupt);
+        self.interrupt();
         let _ = wait::until("the retries to stop", || self.session(), |seen| seen["state"] != "working");
         self.pane.press("C-u");
-        self.pane.enter("ERR400");
+        self.pane.enter_slowly("ERR400");
         self.check("final API error");
     }
 
     fn questions(&mut self) {
         if self.script.command.starts_with("codex") {
-            self.pane.enter("/plan");
+            self.pane.enter_slowly("/plan");
             self.pane.await_text("Plan mode");
         }
         for (key, outcome) in [("1", "question answered"), ("Escape", "question dismissed")] {
-            self.pane.enter(&format!("ASK for {outcome}"));
+            self.pane.enter_slowly(&format!("ASK for {outcome}"));
             self.check("question");
+            self.pane.await_text("A separate server");
             self.pane.await_still();
             self.pane.press(key);
             self.check(outcome);
@@ -193,17 +207,17 @@ impl Run<'_> {
     }
 
     fn endings(&mut self) {
-        self.pane.enter(self.script.clear);
+        self.pane.enter_slowly(self.script.clear);
         self.check("/clear");
         self.pane.await_still();
         self.await_turn_end();
-        self.pane.enter(self.script.quit);
+        self.pane.enter_slowly(self.script.quit);
         self.check("/exit");
         self.open(&format!("launch {} --bogus-flag", self.script.command));
         self.check("bad flag");
         if self.has("trust dialog") {
             self.open(&format!(
-                "mkdir -p /srv/new/.pi; cd /srv/new; echo {{}} >.pi/settings.json; launch {}",
+                "mkdir -p /srv/new/.pi; cp -r .git /srv/new; cd /srv/new; echo {{}} >.pi/settings.json; launch {}",
                 self.script.command
             ));
             self.check("trust dialog");
@@ -239,7 +253,7 @@ fn drive(script: Script, has_hooks: bool) {
     if run.has("question") {
         run.questions();
     } else {
-        run.pane.enter("SAY recovered");
+        run.pane.enter_slowly("SAY recovered");
         run.await_turn_end();
     }
     run.endings();

@@ -23,6 +23,27 @@ fn grpcurl_works_with_the_lines_in_the_docs() {
 
 #[test]
 #[ignore = "needs scripts/test"]
+fn doctor_names_each_problem_with_its_fix() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let before = vm.attempt("sitrep doctor");
+    assert_eq!(before.code, 1);
+    for fix in
+        ["start one here with `sitrep up`", "start one with `sitrep agent`", "run `sitrep setup --harness claude`"]
+    {
+        assert!(before.stdout.contains(&format!("fix: {fix}")), "{}", before.stdout);
+    }
+    let _up = vm.start_hub("up");
+    vm.await_item("hosts", json!({"status": "online"}));
+    vm.run("sitrep setup");
+    let findings = vm.list("doctor");
+    assert!(findings.len() == 15 && findings.iter().all(|finding| finding["status"] == "ok"), "{findings:#?}");
+    // The harnesses that it asked for their versions were no sessions.
+    assert_eq!(vm.json("ls --all"), json!([]));
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
 fn systemd_accepts_the_units() {
     let lab = Lab::default();
     let vm = lab.vm("vm-a");
