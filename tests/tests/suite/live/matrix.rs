@@ -65,6 +65,8 @@ struct Run<'a> {
 fn rows() -> Vec<Vec<&'static str>> {
     TABLE
         .lines()
+        .skip_while(|line| !line.starts_with("| Transition"))
+        .take_while(|line| !line.is_empty())
         .filter(|line| line.starts_with("| "))
         .map(|line| line.split('|').skip(1).map(str::trim).collect())
         .collect()
