@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use sitrep_proto::{time, v1::Liveness};
+use sitrep_proto::time;
 
 use super::{Observer, Outcome, QUIET_INTERVAL, Watched, files::Files, progress};
 use crate::{
@@ -177,7 +177,7 @@ impl Observer<'_> {
             && !process.is_foreground()
             && process.stat.tpgid == process.stat.session;
         let hold = if process.is_stopped() { Some(Hold::Suspended) } else { is_ousted.then_some(Hold::Ousted) };
-        let mut evidence = vec![Evidence::Held(hold)];
+        let mut evidence = Vec::new();
         if watched.tty.as_ref().is_some_and(|tty| process.tty().is_none() || !watched.viewpoint.reach(tty).exists()) {
             (watched.tty, watched.seat) = (None, None);
             evidence.extend([Evidence::HungUp, Evidence::Blind(Source::Screen), Evidence::Blind(Source::Title)]);
@@ -190,6 +190,7 @@ impl Observer<'_> {
             evidence.push(place(&watched.viewpoint, &watched.cwd));
         }
         self.tell_of(id, evidence);
+        self.tell_all_run_by(id, Evidence::Held(hold));
         self.read_files(id);
         self.check_tools(id);
         self.plan_next_look(id);
@@ -217,14 +218,19 @@ impl Observer<'_> {
         }
     }
 
+    /// Tells the sessions whose turns a process runs, which for a daemon's terminal is none.
+    fn tell_all_run_by(&mut self, id: ProcessId, evidence: Evidence) {
+        let subjects: Vec<Subject> = self.tracker.run_by(id).cloned().collect();
+        subjects.iter().for_each(|subject| self.tell(subject, [evidence.clone()]));
+    }
+
     fn plan_next_look(&mut self, id: ProcessId) {
         let Some(watched) = self.watched.get_mut(&id) else { return };
         let mut cues = watched.files.cues(&watched.cwd);
         cues.extend(watched.tty.iter().map(|tty| Cue::Removed(watched.viewpoint.reach(tty))));
         let is_watched = self.notifier.listen(id, &cues);
-        let session = watched.subject.as_ref().and_then(|subject| self.tracker.session(subject));
-        let is_busy =
-            session.is_some_and(|session| session.state().is_mid_turn() || session.liveness() == Liveness::Stalled);
+        let mut sessions = self.tracker.run_by(id).filter_map(|subject| self.tracker.session(subject));
+        let is_busy = sessions.any(|session| session.state().is_mid_turn() || session.reason == "suspended");
         let now = clock::now();
         let is_lively = is_busy || now < watched.lively_until || (!is_watched && watched.seat.is_none());
         watched.next_look = if is_lively { now } else { now + QUIET_INTERVAL };
@@ -251,9 +257,8 @@ impl Observer<'_> {
         self.awaited.remove(&id);
         self.set_degraded(&super::threads::source_name(id), None);
         watched.follower.take().inspect(|follower| follower.abort());
-        let its_own: Vec<Subject> = self.tracker.subjects().filter(|subject| subject.process == id).cloned().collect();
-        its_own.iter().for_each(|subject| self.tell(subject, [Evidence::Exited(status)]));
-        if status.is_none_or(ExitStatus::is_own_failure) && its_own.contains(&id.into()) {
+        self.tell_all_run_by(id, Evidence::Exited(status));
+        if status.is_none_or(ExitStatus::is_own_failure) && watched.subject == Some(id.into()) {
             self.hold_inquest(id, &mut watched);
         }
         self.release_conversations(id, watched, status);

@@ -73,7 +73,7 @@ impl Observer<'_> {
     pub(super) fn survey_threads(&mut self, id: ProcessId) {
         let Some(home) = self.watched.get(&id).and_then(Watched::codex).map(|files| files.home.clone()) else { return };
         let has_client = self.watched.values().any(|watched| watched.is_client_of(&home));
-        let has_session = self.tracker.subjects().any(|subject| subject.process == id);
+        let has_session = self.tracker.run_by(id).next().is_some();
         let Some(Watched { files: Files::Codex(files), viewpoint, role, follower, .. }) = self.watched.get_mut(&id)
         else {
             return;
@@ -83,7 +83,7 @@ impl Observer<'_> {
             return;
         }
         drop(files.survey(id.pid, viewpoint));
-        // The first client to connect gives the daemon its identity, so sitrep waits until there has been one.
+        // An older daemon takes its identity from its first client, so sitrep waits until there has been one.
         if is_daemon && follower.is_none() && !files.threads.is_empty() && files.serves_control_socket(id.pid) {
             let following = codex_daemon::follow(id, home.join(codex::CONTROL_SOCKET), self.news.clone());
             *follower = Some(self.tasks.spawn(async move {
@@ -171,7 +171,7 @@ impl Observer<'_> {
         // A session of the agent's last run whose thread is no longer loaded.
         let is_loaded =
             |subject: &&Subject| subject.thread.as_ref().is_none_or(|(id, _)| files.threads.contains_key(id));
-        let closed = self.tracker.subjects().filter(|it| it.process == daemon && files.is_surveyed && !is_loaded(it));
+        let closed = self.tracker.run_by(daemon).filter(|it| files.is_surveyed && !is_loaded(it));
         for subject in closed.cloned().collect::<Vec<_>>() {
             self.tell(&subject, [Evidence::Exited(None)]);
         }
@@ -225,9 +225,8 @@ impl Observer<'_> {
         let watched = self.watched.get(&daemon)?;
         let thread = watched.codex()?.threads.get(&plan.thread).filter(|thread| thread.cwd().is_some())?;
         let parent = thread.parent().and_then(|parent| self.thread_subject(daemon, parent));
-        let is_same_thread =
-            |it: &&Subject| it.process == daemon && it.thread.as_ref().is_some_and(|it| it.0 == plan.thread);
-        let restored = self.tracker.subjects().find(is_same_thread).filter(|_| !thread.is_abandoned).cloned();
+        let is_same_thread = |it: &&Subject| it.thread.as_ref().is_some_and(|it| it.0 == plan.thread);
+        let restored = self.tracker.run_by(daemon).find(is_same_thread).filter(|_| !thread.is_abandoned).cloned();
         let is_shown = plan.terminal.is_some() || (plan.has_candidate && !thread.is_abandoned) || parent.is_some();
         // A thread outlives its terminal by a minute, and is then of interest only while its turn runs.
         let is_left_over = !thread.is_mid_turn() && thread.info().is_some_and(codex::ThreadInfo::began_in_terminal);

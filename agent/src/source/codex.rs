@@ -157,8 +157,12 @@ impl Thread {
 
     /// All that is known of it.
     pub fn evidence(&self, id: &str, harness: &Harness) -> Vec<Evidence> {
-        let status = self.info.as_ref().filter(|_| self.is_info_current).and_then(|(info, at)| {
-            info.status.state().map(|(state, reason)| Claim::new(state, reason, info.status.describe(), *at))
+        let turn = self.rollout.as_ref().and_then(|rollout| rollout.claim(self.loaded));
+        let status = self.info.as_ref().filter(|_| self.is_info_current).and_then(|(info, told_at)| {
+            let (state, reason) = info.status.state()?;
+            // The daemon does not say since when, but a turn's end is in the rollout.
+            let ended = turn.as_ref().filter(|turn| turn.state == state && !state.is_mid_turn());
+            Some(Claim::new(state, reason, info.status.describe(), ended.map_or(*told_at, |turn| turn.at)))
         });
         let name = self.info().and_then(|info| info.name.as_deref());
         let topic = name.or_else(|| self.rollout.as_ref()?.digest.topic());
@@ -167,7 +171,7 @@ impl Thread {
             Evidence::Topic(topic.unwrap_or_default().to_owned()),
             Evidence::Claim(Source::Daemon, status),
         ];
-        match self.rollout.as_ref().filter(|rollout| rollout.claim(self.loaded).is_some()) {
+        match self.rollout.as_ref().filter(|_| turn.is_some()) {
             Some(rollout) => evidence.extend(rollout.evidence(self.loaded)),
             None => {
                 let claim = Claim::new(State::Ready, "", "no turn has started", self.loaded);

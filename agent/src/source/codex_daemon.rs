@@ -19,7 +19,11 @@ use crate::{
     harness::codex::{ThreadInfo, ThreadStatus},
 };
 
+/// The name of Codex's own status probes. Under any other, the daemon would put sitrep's name in the User-Agent of
+/// every session's requests to its model.
+const PASSIVE_CLIENT: &str = "codex_app_server_daemon";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(5);
 const BUFFER_BYTES: usize = 8 << 10;
 const MESSAGE_BYTES: usize = 4 << 20;
@@ -79,11 +83,15 @@ async fn converse(
     };
     let socket = time::timeout(CONNECT_TIMEOUT, connect).await??;
     let mut connection = Connection { socket, known: HashSet::new(), unanswered_reads: 0 };
-    let client = json!({ "name": "sitrep", "version": env!("CARGO_PKG_VERSION") });
+    let client = json!({ "name": PASSIVE_CLIENT, "title": "sitrep", "version": env!("CARGO_PKG_VERSION") });
     connection.call("initialize", json!({ "clientInfo": client })).await?;
+    let mut is_listed = false;
     loop {
-        let Message::Text(text) = connection.socket.next().await.ok_or(Failure::Closed)?? else { continue };
+        let next = connection.socket.next();
+        let message = if is_listed { next.await } else { time::timeout(LISTING_TIMEOUT, next).await? };
+        let Message::Text(text) = message.ok_or(Failure::Closed)?? else { continue };
         for item in connection.handle(serde_json::from_str(&text).unwrap_or_default()).await? {
+            is_listed |= matches!(item, News::Listed);
             news.send((daemon, item)).await.map_err(|_| Failure::Closed)?;
         }
     }

@@ -21,7 +21,7 @@ use sitrep_proto::{
 pub use tracked::Memory;
 use tracked::Tracked;
 
-use crate::evidence::{Evidence, Moment, Sighting, Source, Subject};
+use crate::evidence::{Evidence, Moment, ProcessId, Sighting, Source, Subject};
 
 /// Evidence about a dead session stops within seconds, so only the latest need remembering.
 const DEAD_REMEMBERED: usize = 1024;
@@ -196,6 +196,12 @@ impl Tracker {
     pub fn explain(&self, short_id: &str, now: Moment) -> Option<Explanation> {
         let mut all = self.sessions.values().chain(&self.lately_dead);
         all.find(|tracked| tracked.session.id == short_id).map(|tracked| tracked.explain(now))
+    }
+
+    /// The sessions whose turns a process runs.
+    pub fn run_by(&self, process: ProcessId) -> impl Iterator<Item = &Subject> {
+        let from_its_first = self.sessions.range(Subject::from(process)..).map(|(subject, _)| subject);
+        from_its_first.take_while(move |subject| subject.process == process)
     }
 
     pub fn subjects(&self) -> impl Iterator<Item = &Subject> {

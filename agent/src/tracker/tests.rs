@@ -5,7 +5,7 @@ use sitrep_proto::v1::{
 
 use super::*;
 use crate::{
-    evidence::{Claim, ExitStatus, Hold, ProcessId, Remains, Report},
+    evidence::{Claim, ExitStatus, Hold, Remains, Report},
     harness::hook::Exit,
     screen::Reading,
 };

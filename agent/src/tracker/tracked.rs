@@ -277,7 +277,9 @@ impl Tracked {
         }
         let first_seen = self.unsettled.filter(|(_, state)| *state == verdict.state).map_or(now, |(at, _)| at);
         self.unsettled = Some((first_seen, verdict.state));
-        let is_exact = [Source::Report, Source::Hook].iter().any(|source| source.word() == verdict.source);
+        // An empty response may be an error, which only the screen can tell.
+        let is_exact = [Source::Report, Source::Hook].map(Source::word).contains(&&*verdict.source)
+            && verdict.reason != "no_response";
         let wait = match verdict.state {
             _ if self.is_unconfirmed || is_exact => 0,
             State::Unknown => SETTLE_UNKNOWN,
@@ -307,11 +309,12 @@ impl Tracked {
             session.attention = match verdict.state {
                 State::Waiting | State::Failed => true,
                 _ if verdict.liveness == Liveness::Stalled => true,
-                State::Ready => before.state.is_mid_turn(),
+                // Whoever ended a wait is already there.
+                State::Ready => before.state == State::Working,
                 _ => false,
             };
         }
-        // Whoever interrupted it is already there.
+        // So is whoever interrupted it.
         session.attention &= verdict.reason != "interrupted";
         session.set_state(verdict.state);
         session.set_liveness(verdict.liveness);

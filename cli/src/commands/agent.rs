@@ -91,18 +91,22 @@ pub async fn serve(context: &Context, stopping: CancellationToken) -> Result<()>
 
 /// On the hub's own machine the agent needs no token from anyone: the admin makes one and it is spent at once.
 async fn join_own_hub(Context { home, config, .. }: &Context, admin: Credentials) -> Result<()> {
-    let joined = Credentials::load(&home.identity()).ok().flatten();
-    if let Some(mut joined) = joined.filter(|joined| joined.identity.expires_at_ms > time::now_ms()) {
-        if joined.authorities == admin.authorities && joined.addresses != admin.addresses {
-            joined.store_addresses(admin.addresses)?;
+    let mut replace = String::new();
+    if let Some(mut joined) = Credentials::load(&home.identity())? {
+        if joined.authorities != admin.authorities {
+            // It has joined another hub, or this one has been made afresh.
+            output::say(&format!(
+                "This machine reports to another hub; remove {} to have it report here.",
+                home.identity().display()
+            ));
+            return Ok(());
+        } else if joined.identity.expires_at_ms > time::now_ms() {
+            return Ok(joined.store_addresses(admin.addresses)?);
         }
-        return Ok(());
+        replace = joined.identity.name;
     }
     let client = Client::connect(home).await?;
-    let name = config.default_name();
-    // If the name is in the config and on the hub, it was this machine's until its certificate expired or was lost.
-    let was_ours = config.name.is_some() && client.hosts().await?.items.iter().any(|host| host.name == name.as_str());
-    let replace = if was_ours { name.to_string() } else { String::new() };
+    let name = replace.parse().unwrap_or_else(|_| config.default_name());
     let request = CreateTokenRequest { replace, ..CreateTokenRequest::default() };
     let token: JoinToken = within_deadline(client.membership().create_token(request)).await?.token.parse()?;
     let joining = enrol::join(&JoinToken { addresses: admin.addresses, ..token }, &name, &home.identity()).await;

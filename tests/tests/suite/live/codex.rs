@@ -49,3 +49,45 @@ fn a_terminal_at_the_trust_dialog_becomes_its_thread_and_clear_starts_another() 
     first.becomes(json!({"state": "ended"}));
     assert_eq!(vm.list("ls").len(), 2);
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn with_hooks_two_threads_in_one_directory_are_told_apart_even_after_clear() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up");
+    vm.run("RIG_SEED_ONLY=1 unshare --net launch codex && sitrep setup --harness codex");
+    let pane = vm.shell();
+    pane.enter("launch codex");
+    pane.await_text("Hooks need review");
+    vm.await_session(json!({"state": "waiting"}));
+    pane.press("2 Enter");
+    let first = Subject::find(&vm, &vm, pane, "codex");
+    let second = Subject::launch(&vm, &vm, "codex");
+
+    // The daemon runs the second one's hooks with the first one's environment.
+    second.pane.enter("ESCALATE touch gated");
+    second.becomes(json!({"state": "waiting", "evidence": "Bash touch gated", "terminal": second.pane.place()}));
+    first.pane.enter("/clear");
+    first.becomes(json!({"terminal": null}));
+    let third = vm.await_session(json!({"state": "ready", "terminal": first.pane.place()}));
+    first.pane.enter("ESCALATE /srv/bin/sitrep report --state failed --summary Mine");
+    first.pane.await_text("1. Yes");
+    first.pane.await_still();
+    first.pane.press("1");
+    vm.await_session(json!({"id": third["id"], "state": "failed", "summary": "Mine"}));
+    second.becomes(json!({"state": "waiting", "summary": null, "terminal": second.pane.place()}));
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn following_the_daemon_does_not_change_what_it_sends_to_the_model() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up");
+    let session = Subject::launch(&vm, &vm, "codex");
+    session.pane.enter("SLOW 1");
+    session.becomes(json!({"state": "ready", "source": "daemon", "attention": true}));
+    let requests = vm.run("cat /srv/model.log");
+    assert!(requests.contains("codex-tui") && !requests.contains("sitrep"), "{requests}");
+}

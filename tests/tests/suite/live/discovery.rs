@@ -119,3 +119,48 @@ fn a_harness_under_run_or_under_another_is_one_session_each() {
     parent.becomes(json!({"state": "waiting", "summary": "Stuck", "task": "Review", "liveness": "alive"}));
     assert_eq!(vm.list("ls").len(), 2, "{}", vm.run("sitrep ls"));
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_later_process_with_the_same_pid_is_another_session() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let up = vm.start_hub("up");
+    let first = Subject::launch(&vm, &vm, "claude");
+    let pid = first.set_working()["pid"].as_u64().unwrap();
+    up.stop("KILL");
+    vm.run(&format!("kill -9 {pid}; while [ -e /proc/{pid} ]; do sleep 0.05; done"));
+
+    // The next process that is forked gets the pid, and finds a status file there that says `busy`.
+    let pane = vm.shell_in("other");
+    let script = format!(
+        "until echo {} >/proc/sys/kernel/ns_last_pid; ([ $BASHPID = {pid} ] && exec launch claude); do :; done",
+        pid - 1
+    );
+    pane.enter(&script);
+    pane.await_text("manual mode on");
+    let _up = vm.start_hub("up");
+    first.becomes(json!({"state": "failed", "liveness": "dead"}));
+    let second = vm.await_session(json!({"pid": pid, "liveness": "alive"}));
+    assert_eq!(vm.states_of(&second["id"]), ["ready"]);
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn an_agent_that_cannot_see_says_so_and_buries_nobody() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let up = vm.start("unshare --mount sitrep up");
+    up.await_message("connected to the hub");
+    let session = Subject::launch(&vm, &vm, "pi");
+    session.set_working();
+    vm.run(&format!("nsenter --target {} --mount mount -t tmpfs nothing /proc", up.pid));
+    wait::until(
+        "a warning",
+        || vm.attempt("sitrep ls").stderr,
+        |warning| warning.contains("cannot read the process table"),
+    );
+    vm.run(&format!("nsenter --target {} --mount umount -n /proc", up.pid));
+    vm.await_item("hosts", json!({"degraded": []}));
+    assert_eq!(session.states(), ["ready", "working"]);
+}
