@@ -18,7 +18,7 @@ use std::{
 use tokio::{
     sync::mpsc,
     task::{AbortHandle, JoinSet},
-    time::{self, MissedTickBehavior},
+    time,
 };
 
 use self::{files::Files, screens::TmuxServer};
@@ -29,7 +29,7 @@ use crate::{
     local::Call,
     source::{
         codex_daemon::News, discovery::Discovery, launches::Launches, notifier::Notifier, process::Viewpoint,
-        tmux::Pane,
+        ticker::Ticker, tmux::Pane,
     },
     tracker::{Thresholds, Tracker},
     uplink::{Outbox, Question, Sight},
@@ -37,9 +37,9 @@ use crate::{
 
 const TICK: Duration = Duration::from_secs(1);
 /// A session that is between turns, and whose files are watched, is looked at only this often.
-const QUIET_INTERVAL: Moment = 10_000;
+const QUIET_INTERVAL: Moment = 30_000;
 /// How often every process is checked for having become a harness.
-const THOROUGH_INTERVAL: Moment = 15_000;
+const THOROUGH_INTERVAL: Moment = 30_000;
 /// How long the first look waits for tmux and daemons before anything is published.
 const FIRST_LOOK: Moment = 2500;
 /// A program's file is opened just before its process takes on its name.
@@ -136,7 +136,7 @@ impl<'a> Observer<'a> {
             outbox,
             catalogue,
             tmux_sockets,
-            discovery: Discovery::default(),
+            discovery: Discovery::new(),
             notifier: Notifier::new(),
             watched: BTreeMap::new(),
             tools: BTreeSet::new(),
@@ -154,8 +154,7 @@ impl<'a> Observer<'a> {
     pub async fn run(mut self, mut calls: mpsc::Receiver<Call>, mut questions: mpsc::Receiver<Question>) {
         let mut news;
         (self.news, news) = mpsc::channel(QUEUED_NEWS);
-        let mut ticks = time::interval_at(time::Instant::now() + TICK, TICK);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut ticker = Ticker::new(TICK);
         self.restore();
         let mut first_look = Some(clock::now() + FIRST_LOOK);
         loop {
@@ -183,8 +182,8 @@ impl<'a> Observer<'a> {
                 () = self.launches.opened(), if self.launch_scans.is_empty() => {
                     self.launch_scans = LAUNCH_SCANS.iter().rev().map(|delay| clock::now() + delay).collect();
                 }
-                _ = ticks.tick() => self.tick(),
-                () = time::sleep(pause), if deadline.is_some() => {}
+                () = ticker.tick() => self.tick(),
+                () = async { time::sleep(pause).await }, if deadline.is_some() => {}
             }
         }
     }

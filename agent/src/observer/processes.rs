@@ -232,7 +232,11 @@ impl Observer<'_> {
         let mut sessions = self.tracker.run_by(id).filter_map(|subject| self.tracker.session(subject));
         let is_busy = sessions.any(|session| session.state().is_mid_turn() || session.reason == "suspended");
         let now = clock::now();
-        let is_lively = is_busy || now < watched.lively_until || (!is_watched && watched.seat.is_none());
+        if !is_watched && watched.seat.is_none() {
+            // Nothing would tell of a change.
+            watched.lively_until = now + QUIET_INTERVAL;
+        }
+        let is_lively = is_busy || now < watched.lively_until;
         watched.next_look = if is_lively { now } else { now + QUIET_INTERVAL };
     }
 

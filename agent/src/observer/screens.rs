@@ -16,7 +16,7 @@ use crate::{
     screen::Reading,
     source::{
         process::{Probe, Process, Viewpoint},
-        tmux::{self, Pane, Server, Wanted},
+        tmux::{OutputMeter, Pane, Server, Wanted},
     },
 };
 
@@ -29,6 +29,7 @@ const FIRST_FRAME: Moment = 1000;
 
 pub struct TmuxServer {
     server: Arc<Server>,
+    output: OutputMeter,
     bytes_read: Option<u64>,
     /// When to read its panes next.
     due: Option<Moment>,
@@ -62,9 +63,10 @@ impl Observer<'_> {
             return None;
         }
         if let Entry::Vacant(entry) = self.servers.entry(server.id) {
-            let server = Arc::new(Server::of(server.id.pid)?);
+            let (output, server) = (OutputMeter::of(server.id.pid), Arc::new(Server::of(server.id.pid)?));
             entry.insert(TmuxServer {
                 server,
+                output,
                 bytes_read: None,
                 due: None,
                 is_being_read: false,
@@ -116,7 +118,7 @@ impl Observer<'_> {
             } else if matches!(probe, Probe::Present(process) if process.is_stopped()) {
                 self.go_blind(id, "its server is stopped".to_owned());
             } else {
-                let bytes_read = tmux::bytes_read(id.pid);
+                let bytes_read = server.output.read();
                 let has_output = bytes_read.is_none() || bytes_read != server.bytes_read;
                 if has_output || is_owed || now >= server.next_sweep {
                     (server.bytes_read, server.due) = (bytes_read, Some(now));

@@ -74,7 +74,8 @@ impl Observer<'_> {
         let Some(home) = self.watched.get(&id).and_then(Watched::codex).map(|files| files.home.clone()) else { return };
         let has_client = self.watched.values().any(|watched| watched.is_client_of(&home));
         let has_session = self.tracker.run_by(id).next().is_some();
-        let Some(Watched { files: Files::Codex(files), viewpoint, role, follower, .. }) = self.watched.get_mut(&id)
+        let Some(Watched { files: Files::Codex(files), viewpoint, role, follower, lively_until, .. }) =
+            self.watched.get_mut(&id)
         else {
             return;
         };
@@ -82,7 +83,9 @@ impl Observer<'_> {
         if is_daemon && !self.tmux_sockets.is_empty() && !has_client && !has_session {
             return;
         }
-        drop(files.survey(id.pid, viewpoint));
+        if clock::now() < *lively_until || files.is_survey_due() {
+            drop(files.survey(id.pid, viewpoint));
+        }
         // An older daemon takes its identity from its first client, so sitrep waits until there has been one.
         if is_daemon && follower.is_none() && !files.threads.is_empty() && files.serves_control_socket(id.pid) {
             let following = codex_daemon::follow(id, home.join(codex::CONTROL_SOCKET), self.news.clone());

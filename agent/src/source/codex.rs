@@ -19,11 +19,15 @@ use crate::{
     },
 };
 
+/// A daemon has hundreds of open files, so with no sign of a change they are listed only this often.
+const SURVEY_INTERVAL: Moment = 120_000;
+
 pub struct CodexFiles {
     pub home: PathBuf,
     pub threads: BTreeMap<String, Thread>,
     /// Whether its open files have been read, so that a thread which is missing here is not loaded.
     pub is_surveyed: bool,
+    next_survey: Moment,
 }
 
 #[derive(Default)]
@@ -46,7 +50,7 @@ pub struct Thread {
 impl CodexFiles {
     pub fn new(viewpoint: &Viewpoint) -> Self {
         let home = viewpoint.settings_directory("CODEX_HOME", ".codex");
-        Self { home, threads: BTreeMap::new(), is_surveyed: false }
+        Self { home, threads: BTreeMap::new(), is_surveyed: false, next_survey: 0 }
     }
 
     pub fn cues(&self) -> Vec<Cue> {
@@ -59,6 +63,10 @@ impl CodexFiles {
             });
         }
         cues
+    }
+
+    pub fn is_survey_due(&self) -> bool {
+        clock::now() >= self.next_survey || self.threads.values().any(|thread| thread.rollout.is_none())
     }
 
     /// Looks at which threads the process holds open.
@@ -79,7 +87,7 @@ impl CodexFiles {
                 thread.loaded = clock::from_unix_ms(time::unix_ms(locked));
             }
         }
-        self.is_surveyed = true;
+        (self.is_surveyed, self.next_survey) = (true, clock::now() + SURVEY_INTERVAL);
         Ok(())
     }
 

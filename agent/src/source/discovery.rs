@@ -1,69 +1,92 @@
 //! Picks out the user's processes that are new, or may have become something else, at little cost.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs, io,
-    os::unix::fs::{DirEntryExt, MetadataExt},
+    os::unix::fs::MetadataExt,
 };
 
-use super::process::Process;
+use super::{
+    gauge::Gauge,
+    process::{self, Process},
+};
 use crate::{clock, evidence::Moment};
 
 /// A wrapper has replaced itself with the real program, and that has set its title, by this age.
 const YOUTH: Moment = 5000;
+/// When more pids than this have been handed out, listing /proc is cheaper than trying each.
+const MOST_PIDS_TRIED: i32 = 64;
+/// The last word of /proc/loadavg.
+const LAST_PID: usize = 4;
 
-struct Known {
-    /// Of its directory in /proc. It changes when the pid is reused.
-    inode: u64,
-    /// `None` for another user's process.
-    name: Option<String>,
-    young_until: Moment,
-}
-
-#[derive(Default)]
 pub struct Discovery {
-    known: HashMap<i32, Known>,
-    last_pid: Option<String>,
-    anyone_young_until: Moment,
+    user: u32,
+    load_average: Gauge,
+    /// The kernel's last pid at the two scans before this. A pid is handed out a moment before its process shows.
+    last_pids: [Option<i32>; 2],
+    young: BTreeSet<i32>,
+    /// The start time and name of each of the user's processes at the last thorough scan.
+    names: HashMap<i32, (u64, String)>,
+    is_failing: bool,
 }
 
 impl Discovery {
-    /// The processes worth a look. `thorough` also finds an old one that has become another program.
+    pub fn new() -> Self {
+        Self {
+            user: rustix::process::geteuid().as_raw(),
+            load_average: Gauge::open("/proc/loadavg"),
+            last_pids: [None; 2],
+            young: BTreeSet::new(),
+            names: HashMap::new(),
+            is_failing: false,
+        }
+    }
+
+    /// The processes worth a look, oldest first. `thorough` also finds an old one that has become another program.
     pub fn scan(&mut self, now: Moment, thorough: bool) -> io::Result<Vec<Process>> {
-        let last_pid =
-            fs::read_to_string("/proc/loadavg").ok().and_then(|it| Some(it.split_whitespace().last()?.into()));
-        // Some containers make this number up, so the thorough scan does not rely on it.
-        if !thorough && last_pid.is_some() && last_pid == self.last_pid && now > self.anyone_young_until {
-            return Ok(Vec::new());
-        }
-        let user = rustix::process::geteuid().as_raw();
-        let mut listed = HashMap::with_capacity(self.known.len());
-        let mut found = Vec::new();
-        for entry in fs::read_dir("/proc")? {
-            let entry = entry?;
-            let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-            let mut known = self.known.remove(&pid).filter(|known| known.inode == entry.ino()).unwrap_or_else(|| {
-                let is_ours = entry.metadata().is_ok_and(|metadata| metadata.uid() == user);
-                Known { inode: entry.ino(), name: is_ours.then(String::new), young_until: Moment::MAX }
-            });
-            let is_young = now <= known.young_until;
-            if let Some(name) = known.name.as_mut().filter(|_| is_young || thorough)
-                && let Some(process) = Process::get(pid)
-            {
-                known.young_until = clock::start_of(process.id) + YOUTH;
-                self.anyone_young_until = self.anyone_young_until.max(known.young_until);
-                if is_young || *name != process.stat.comm {
-                    name.clone_from(&process.stat.comm);
-                    found.push(process);
+        let last_pid = self.load_average.read(LAST_PID).and_then(|pid| i32::try_from(pid).ok());
+        let [earlier, previous] = self.last_pids;
+        self.last_pids = [previous.or(last_pid), last_pid];
+        // Pids wrap round, and some containers make the number up, so a thorough scan does not rely on it.
+        let fresh = earlier.zip(last_pid).filter(|(from, to)| from <= to).map(|(from, to)| from + 1..=to);
+        let mut found = match fresh {
+            Some(fresh) if !thorough && !self.is_failing => {
+                let mut pids = std::mem::take(&mut self.young);
+                if fresh.end() - fresh.start() < MOST_PIDS_TRIED {
+                    pids.extend(fresh);
+                } else {
+                    pids.extend(self.list()?.into_iter().filter(|pid| fresh.contains(pid)));
                 }
+                self.read(pids)
             }
-            listed.insert(pid, known);
-        }
-        if listed.is_empty() {
-            return Err(io::Error::other("/proc lists no process"));
-        }
-        (self.known, self.last_pid) = (listed, last_pid);
+            _ => self.read_changed()?,
+        };
+        self.young = found.iter().filter(|it| now <= clock::start_of(it.id) + YOUTH).map(|it| it.id.pid).collect();
         found.sort_by_key(|process| (process.id.start_ticks, process.id.pid));
         Ok(found)
+    }
+
+    fn list(&mut self) -> io::Result<Vec<i32>> {
+        self.is_failing = true;
+        let pids: Vec<i32> =
+            fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+        self.is_failing = pids.is_empty();
+        if self.is_failing { Err(io::Error::other("/proc lists no process")) } else { Ok(pids) }
+    }
+
+    fn read(&self, pids: impl IntoIterator<Item = i32>) -> Vec<Process> {
+        let is_ours =
+            |pid: &i32| fs::metadata(process::path(*pid, "")).is_ok_and(|metadata| metadata.uid() == self.user);
+        pids.into_iter().filter(is_ours).filter_map(Process::get).filter(|process| !process.is_thread()).collect()
+    }
+
+    /// Every process that is young, or is not what it was at the last call.
+    fn read_changed(&mut self) -> io::Result<Vec<Process>> {
+        let pids = self.list()?;
+        let mut processes = self.read(pids);
+        let names = processes.iter().map(|it| (it.id.pid, (it.id.start_ticks, it.stat.comm.clone()))).collect();
+        let before = std::mem::replace(&mut self.names, names);
+        processes.retain(|it| self.young.contains(&it.id.pid) || before.get(&it.id.pid) != self.names.get(&it.id.pid));
+        Ok(processes)
     }
 }

@@ -87,6 +87,11 @@ impl Process {
         matches!(self.stat.state, 'Z' | 'X') && self.stat.num_threads <= 1
     }
 
+    /// Threads have pids too, and answer in /proc without being listed there.
+    pub fn is_thread(&self) -> bool {
+        self.stat.exit_signal == Some(-1)
+    }
+
     pub fn is_exiting(&self) -> bool {
         self.stat.flags & PF_EXITING != 0
     }

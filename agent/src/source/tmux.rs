@@ -10,7 +10,10 @@ use std::{
 
 use tokio::{process::Command, time::timeout};
 
-use super::process::{self, Viewpoint};
+use super::{
+    gauge::Gauge,
+    process::{self, Viewpoint},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// tmux refuses a command line of much over 300 commands.
@@ -118,6 +121,15 @@ fn parse_pane(line: &str) -> Option<Pane> {
 }
 
 /// How much a server has read. It moves when any pane prints, and not when it is asked about them.
-pub fn bytes_read(pid: i32) -> Option<u64> {
-    fs::read_to_string(process::path(pid, "io")).ok()?.lines().next()?.strip_prefix("rchar: ")?.parse().ok()
+pub struct OutputMeter(Gauge);
+
+impl OutputMeter {
+    pub fn of(pid: i32) -> Self {
+        Self(Gauge::open(process::path(pid, "io")))
+    }
+
+    pub fn read(&self) -> Option<u64> {
+        // The file starts with `rchar: N`.
+        self.0.read(1)
+    }
 }

@@ -57,12 +57,12 @@ fn fit<const N: usize>(columns: &[Column; N], natural: [usize; N], limit: usize)
             widths[index] = 0;
         }
     }
-    // What room is left goes round, a cell at a time, to the columns that were cut.
+    // What room is left goes round, a cell at a time, to the columns that were cut. The last gets three shares.
     let mut room = limit.saturating_sub(total(&widths));
     while room > 0 && (0..N).any(|index| (1..natural[index]).contains(&widths[index])) {
-        for (width, natural) in widths.iter_mut().zip(natural).rev() {
-            if room > 0 && (1..natural).contains(width) {
-                (*width, room) = (*width + 1, room - 1);
+        for index in [N - 1, N - 1].into_iter().chain((0..N).rev()) {
+            if room > 0 && (1..natural[index]).contains(&widths[index]) {
+                (widths[index], room) = (widths[index] + 1, room - 1);
             }
         }
     }
