@@ -33,6 +33,11 @@ pub fn thread_of(path: &Path) -> Option<(&str, ThreadFile)> {
     Some((stem.get(stem.len().checked_sub(THREAD_ID_BYTES)?..)?, file))
 }
 
+/// When a thread began. Its id is a version 7 UUID, which starts with that time.
+pub fn began_unix_ms(thread: &str) -> Option<u64> {
+    u64::from_str_radix(&thread.get(..13)?.replace('-', ""), 16).ok()
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ThreadInfo {

@@ -1,5 +1,7 @@
 //! Tells from a command line whether a process is a harness, and whether it is a session.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
 
 const SHELLS: [&str; 8] = ["sh", "bash", "dash", "zsh", "fish", "ksh", "ash", "busybox"];
@@ -50,6 +52,14 @@ pub struct ProcessRules {
 
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+impl CommandLine {
+    /// The file that is opened whenever this program is started: its script, or else its executable.
+    pub fn program_file(&self) -> Option<PathBuf> {
+        let script = || self.arguments.iter().skip(1).find(|word| !word.starts_with('-'));
+        if is_interpreter(&self.executable) { script() } else { Some(&self.executable) }.map(PathBuf::from)
+    }
 }
 
 /// A version may follow the name, as in `python3.12`.

@@ -6,7 +6,12 @@ use crate::{
     evidence::{Evidence, ExitStatus, ProcessId, Source},
     harness::{Harness, pi},
     source::{
-        claude::ClaudeFiles, codex::CodexFiles, notifier::Cue, pi::PiFiles, process::Viewpoint, transcript::Transcript,
+        claude::ClaudeFiles,
+        codex::CodexFiles,
+        notifier::Cue,
+        pi::PiFiles,
+        process::{Process, Viewpoint},
+        transcript::Transcript,
     },
     tracker::link::{self, Conversation, Terminal, Visible},
 };
@@ -21,10 +26,10 @@ pub enum Files {
 }
 
 impl Files {
-    pub fn of(harness: Option<&Harness>, id: ProcessId, viewpoint: &Viewpoint) -> Self {
+    pub fn of(harness: Option<&Harness>, process: &Process, viewpoint: &Viewpoint) -> Self {
         match harness.map(|harness| harness.id.as_str()) {
-            Some("claude") => Self::Claude(ClaudeFiles::new(id, viewpoint)),
-            Some("codex") => Self::Codex(CodexFiles::new(viewpoint)),
+            Some("claude") => Self::Claude(ClaudeFiles::new(process.id, viewpoint)),
+            Some("codex") => Self::Codex(CodexFiles::new(process, viewpoint)),
             Some("pi") => Self::Pi(PiFiles::new(viewpoint)),
             _ => Self::None,
         }

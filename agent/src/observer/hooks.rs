@@ -9,7 +9,7 @@ use crate::{
 };
 
 impl Observer<'_> {
-    /// A hook speaks for the nearest process of its harness above it, whatever ids it has inherited.
+    /// A hook speaks for the nearest harness above it, whatever ids it has inherited.
     pub(super) fn take_hook(&mut self, Hook { harness, ancestors, at, event }: Hook) {
         let nearest = ancestors.into_iter().find(|id| {
             if !self.watched.contains_key(id) || self.watched[id].is_stand_in() {
@@ -17,12 +17,12 @@ impl Observer<'_> {
                 self.consider(&process, true);
                 self.look(*id);
             }
-            let is_its_own =
-                self.watched.get(id).and_then(|it| it.harness.as_ref()).is_some_and(|it| it.id.as_str() == harness);
-            is_its_own || self.tools.contains(id)
+            self.watched.get(id).is_some_and(|watched| watched.harness.is_some()) || self.tools.contains(id)
         });
         let Some((id, watched)) = nearest.and_then(|id| Some((id, self.watched.get_mut(&id)?))) else { return };
-        let (Some(harness), role) = (watched.harness.clone(), watched.role) else { return };
+        // Some harnesses also run the hooks that they find in another's settings.
+        let Some(harness) = watched.harness.clone().filter(|nearest| nearest.id.as_str() == harness) else { return };
+        let role = watched.role;
 
         let mut evidence = vec![Evidence::Progress];
         if let (Files::Pi(files), Some(conversation), Some(path)) =

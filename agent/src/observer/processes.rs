@@ -1,9 +1,6 @@
 //! Taking processes in, keeping an eye on them, and seeing them out.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
 use sitrep_proto::time;
 
@@ -59,10 +56,7 @@ impl Observer<'_> {
             // It has not started the real program yet.
         } else if reported || role == Role::Daemon || self.is_in_scope(process) {
             // It may be installed where the agent's PATH does not reach.
-            let is_script =
-                !harness.process.programs.iter().any(|program| command.executable.ends_with(program.as_str()));
-            let program = if is_script { command.arguments.get(1) } else { Some(&command.executable) };
-            self.launches.watch(program.map(PathBuf::from));
+            self.launches.watch(command.program_file());
             self.watch(process, Some(harness), role);
         }
     }
@@ -93,7 +87,7 @@ impl Observer<'_> {
         let has_screen = role == Role::Interactive && !(parent.is_some() && self.shares_terminal(process));
         let viewpoint = Viewpoint::of(id.pid);
         let watched = Watched {
-            files: Files::of(harness.as_deref(), id, &viewpoint),
+            files: Files::of(harness.as_deref(), process, &viewpoint),
             seat: self.find_seat(process).filter(|_| role != Role::Daemon),
             role: if role == Role::Interactive && !has_screen { Role::Headless } else { role },
             harness,

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Observer, Outcome, Watched, files::Files, processes::place};
 use crate::{
     clock,
-    evidence::{Evidence, ExitStatus, ProcessId, Sighting, Subject},
+    evidence::{Evidence, ExitStatus, Moment, ProcessId, Sighting, Subject},
     harness::{Role, codex},
     source::{
         codex::{CodexFiles, Thread},
@@ -14,6 +14,9 @@ use crate::{
     },
     tracker::link::{self, Conversation, Terminal, Visible},
 };
+
+/// A new thread is loaded within this long of getting its id.
+const LOADING: Moment = 5000;
 
 pub fn source_name(daemon: ProcessId) -> String {
     format!("Codex daemon {}", daemon.pid)
@@ -39,6 +42,7 @@ impl Watched {
             cwd: &self.cwd,
             started: clock::start_of(id),
             title: self.seat.as_ref().map_or("", |seat| &seat.title),
+            resumes: self.codex().is_some_and(|files| files.resumes),
         }
     }
 }
@@ -47,7 +51,9 @@ impl Thread {
     fn as_conversation<'a>(&'a self, id: &'a str) -> Option<Conversation<'a>> {
         let name = self.info().and_then(|info| info.name.as_deref());
         let cwd = self.cwd().filter(|_| self.parent().is_none())?;
-        Some(Conversation { id, cwd, opened: self.loaded, name, is_abandoned: self.is_abandoned })
+        let is_reopened =
+            codex::began_unix_ms(id).is_some_and(|began| clock::from_unix_ms(began) + LOADING < self.loaded);
+        Some(Conversation { id, cwd, opened: self.loaded, name, is_reopened, is_abandoned: self.is_abandoned })
     }
 }
 

@@ -7,7 +7,7 @@ use sitrep_proto::{time, v1::State};
 use super::{
     codex_daemon::News,
     notifier::Cue,
-    process::{self, Viewpoint},
+    process::{self, Process, Viewpoint},
     transcript::Transcript,
 };
 use crate::{
@@ -24,6 +24,8 @@ const SURVEY_INTERVAL: Moment = 120_000;
 
 pub struct CodexFiles {
     pub home: PathBuf,
+    /// It was started as `codex resume`.
+    pub resumes: bool,
     pub threads: BTreeMap<String, Thread>,
     /// Whether its open files have been read, so that a thread which is missing here is not loaded.
     pub is_surveyed: bool,
@@ -48,9 +50,10 @@ pub struct Thread {
 }
 
 impl CodexFiles {
-    pub fn new(viewpoint: &Viewpoint) -> Self {
+    pub fn new(process: &Process, viewpoint: &Viewpoint) -> Self {
+        let resumes = process.command_line().arguments.iter().any(|word| word == "resume");
         let home = viewpoint.settings_directory("CODEX_HOME", ".codex");
-        Self { home, threads: BTreeMap::new(), is_surveyed: false, next_survey: 0 }
+        Self { home, resumes, threads: BTreeMap::new(), is_surveyed: false, next_survey: 0 }
     }
 
     pub fn cues(&self) -> Vec<Cue> {

@@ -14,6 +14,8 @@ pub struct Terminal<'a> {
     pub cwd: &'a str,
     pub started: Moment,
     pub title: &'a str,
+    /// It was started to take up an earlier conversation.
+    pub resumes: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -22,6 +24,8 @@ pub struct Conversation<'a> {
     pub cwd: &'a str,
     pub opened: Moment,
     pub name: Option<&'a str>,
+    /// It began well before it was opened. A daemon that restarts reopens such ones by itself.
+    pub is_reopened: bool,
     /// Its terminal is known to have gone, so only a title can link it again.
     pub is_abandoned: bool,
 }
@@ -35,7 +39,7 @@ pub enum Visible {
 
 impl Conversation<'_> {
     pub fn may_be_shown_by(&self, terminal: &Terminal<'_>) -> bool {
-        terminal.cwd == self.cwd && terminal.started <= self.opened + SLACK
+        terminal.cwd == self.cwd && terminal.started <= self.opened + SLACK && (terminal.resumes || !self.is_reopened)
     }
 
     fn opened_at_start_of(&self, terminal: &Terminal<'_>) -> bool {
@@ -120,15 +124,17 @@ mod tests {
     ];
 
     fn links(terminals: &[(Moment, &str)], opened: &[Moment], visible: Visible) -> Vec<Option<usize>> {
-        let terminals: Vec<_> =
-            terminals.iter().map(|(started, title)| Terminal { cwd: "/app", started: started * 1000, title }).collect();
+        let terminals: Vec<_> = terminals
+            .iter()
+            .map(|(started, title)| Terminal { cwd: "/app", started: started * 1000, title, resumes: false })
+            .collect();
         let conversations: Vec<_> = (opened.iter().zip(IDS).zip(["One", "Two", "Three"]))
             .map(|((opened, id), name)| Conversation {
                 id,
                 cwd: "/app",
                 opened: opened * 1000,
                 name: Some(name),
-                is_abandoned: false,
+                ..Conversation::default()
             })
             .collect();
         link(&terminals, &conversations, visible)
@@ -156,6 +162,15 @@ mod tests {
     #[test]
     fn the_last_free_terminal_takes_the_last_conversation() {
         assert_eq!(links(&[(10, ""), (100, "")], &[101, 500], Visible::FromStart), [Some(1), Some(0)]);
+    }
+
+    #[test]
+    fn a_reopened_conversation_belongs_only_to_a_terminal_that_asked_for_one() {
+        let reopened = [Conversation { opened: 11_000, is_reopened: true, ..Conversation::default() }];
+        for resumes in [false, true] {
+            let terminal = Terminal { started: 10_000, resumes, ..Terminal::default() };
+            assert_eq!(link(&[terminal], &reopened, Visible::FromStart), [resumes.then_some(0)]);
+        }
     }
 
     #[test]

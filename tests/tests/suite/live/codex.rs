@@ -91,3 +91,21 @@ fn following_the_daemon_does_not_change_what_it_sends_to_the_model() {
     let requests = vm.run("cat /srv/model.log");
     assert!(requests.contains("codex-tui") && !requests.contains("sitrep"), "{requests}");
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_resumed_thread_is_a_new_session_with_the_same_conversation() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up");
+    let first = Subject::launch(&vm, &vm, "codex");
+    first.pane.enter("SLOW 1");
+    let finished = first.becomes(json!({"state": "ready", "task": "Demo task"}));
+    first.pane.enter("/quit");
+    first.becomes(json!({"state": "ended"}));
+
+    let second = Subject::launch(&vm, &vm, finished["resume_command"].as_str().unwrap());
+    second.set_working();
+    second.becomes(json!({"conversation_id": finished["conversation_id"], "pid": finished["pid"]}));
+    assert_eq!(vm.list("ls").len(), 2);
+}
