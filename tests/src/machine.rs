@@ -135,11 +135,14 @@ impl Machine {
         items.into_iter().find(|item| has(item, &wanted)).unwrap()
     }
 
-    /// The states that a session has been through.
+    /// The states that a session has been through, once it had started up. A slow start shows as `unknown`.
     pub fn states_of(&self, id: &Value) -> Vec<String> {
         let events = self.list(&format!("history {id}"));
         let changes = events.iter().filter(|event| event["kind"] == "started" || event["kind"] == "state");
-        changes.map(|event| event["state"].as_str().unwrap().to_owned()).collect()
+        changes
+            .map(|event| event["state"].as_str().unwrap().to_owned())
+            .skip_while(|state| state == "unknown")
+            .collect()
     }
 
     pub fn start(&self, command_line: &str) -> Running {
