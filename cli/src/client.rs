@@ -7,8 +7,8 @@ use sitrep_proto::{
     enrol::{self, within_deadline},
     time,
     v1::{
-        Host, ListHostsRequest, ListSessionsRequest, Session, SessionFilter, fleet_service_client::FleetServiceClient,
-        membership_service_client::MembershipServiceClient,
+        GetSessionRequest, Host, ListHostsRequest, ListSessionsRequest, Session, SessionFilter,
+        fleet_service_client::FleetServiceClient, membership_service_client::MembershipServiceClient,
     },
 };
 use tonic::transport::Channel;
@@ -62,6 +62,12 @@ impl Client {
 
     pub fn membership(&self) -> MembershipServiceClient<Channel> {
         MembershipServiceClient::new(self.channel.clone())
+    }
+
+    /// The session that `name` means, and the hub's time when it was read.
+    pub async fn session(&self, name: String) -> Result<(Session, u64)> {
+        let reply = within_deadline(self.fleet().get_session(GetSessionRequest { session: name })).await?;
+        Ok((reply.session.unwrap_or_default(), time::to_ms(reply.read_at)))
     }
 
     pub async fn sessions(&self, filter: SessionFilter) -> Result<Listing<Session>> {

@@ -10,7 +10,7 @@ use crate::{
     client::Client,
     output::{
         self,
-        style::{DIM, PLAIN, Text, WARNING},
+        style::{PLAIN, Text, WARNING},
         table::{self, Column},
     },
 };
@@ -29,7 +29,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     output::print(output::fields([
         ("session", output::sessions::id(&session)),
         ("verdict", Text::joined(verdict, " · ")),
-        ("evidence", Text::joined([Text::plain(&session.evidence), Text::styled(&session.source, DIM)], " · ")),
+        ("evidence", output::sessions::evidence(&session)),
         ("rule", Text::plain(reply.explanation.as_ref().map_or("", |explanation| &explanation.rule))),
     ]))?;
     match reply.explanation {

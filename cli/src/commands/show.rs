@@ -1,5 +1,5 @@
 use anyhow::Result;
-use sitrep_proto::{enrol::within_deadline, json, time, v1::GetSessionRequest};
+use sitrep_proto::json;
 
 use super::Context;
 use crate::{client::Client, output};
@@ -11,13 +11,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: Context) -> Result<()> {
-    let mut fleet = Client::connect(&context.home).await?.fleet();
-    let reply = within_deadline(fleet.get_session(GetSessionRequest { session: args.session })).await?;
-    let session = reply.session.unwrap_or_default();
+    let (session, now_ms) = Client::connect(&context.home).await?.session(args.session).await?;
     if context.json {
         output::print_json(&json::session(&session))?;
     } else {
-        output::print(output::sessions::details(&session, time::to_ms(reply.read_at)))?;
+        output::print(output::sessions::details(&session, now_ms))?;
     }
     Ok(())
 }

@@ -2,9 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use sitrep_proto::{
-    enrol::within_deadline,
     json,
-    v1::{GetSessionRequest, Session, SessionFilter, State, WatchType, watch_response::Subject},
+    v1::{Session, SessionFilter, State, WatchType, watch_response::Subject},
 };
 
 use super::Context;
@@ -32,9 +31,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
-    let mut fleet = Client::connect(&context.home).await?.fleet();
-    let reply = within_deadline(fleet.get_session(GetSessionRequest { session: args.session })).await?;
-    let mut session = reply.session.unwrap_or_default();
+    let (mut session, _) = Client::connect(&context.home).await?.session(args.session).await?;
     let outcome = tokio::time::timeout(args.timeout.0, follow(&context.home, &mut session, &args.states)).await;
     let code = outcome.unwrap_or(Ok(TIMED_OUT))?;
     if context.json {

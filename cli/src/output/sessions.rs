@@ -69,6 +69,11 @@ pub fn state(state: State, liveness: Liveness) -> Text {
     Text::styled(&format!("{state}{qualifier}"), style)
 }
 
+/// The line that shows its verdict, and the source that decided.
+pub fn evidence(session: &Session) -> Text {
+    Text::joined([Text::plain(&session.evidence), Text::styled(&session.source, DIM)], " · ")
+}
+
 /// Why it is in its state and what it is working on, most telling first.
 pub fn story(session: &Session) -> Text {
     let is_trouble =
@@ -120,7 +125,7 @@ pub fn details(session: &Session, now_ms: u64) -> Vec<Text> {
         ("last known", plain(last_known.map_or("", State::word))),
         ("liveness", plain(session.liveness().word())),
         ("reason", plain(&session.reason)),
-        ("evidence", Text::joined([plain(&session.evidence), Text::styled(&session.source, DIM)], " · ")),
+        ("evidence", evidence(session)),
         ("since", plain(&when(session.since))),
         ("started", plain(&when(session.started_at))),
         ("task", plain(&session.task)),
