@@ -2,12 +2,15 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const PROTOS: [&str; 3] = ["sitrep/v1/agent.proto", "sitrep/v1/fleet.proto", "sitrep/v1/membership.proto"];
+const SERVICES: [&str; 6] = ["agent", "alerts", "control", "fleet", "membership", "web"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=sitrep");
     let mut compiler = protox::Compiler::new(["."])?;
-    compiler.include_imports(true).include_source_info(true).open_files(PROTOS)?;
+    compiler
+        .include_imports(true)
+        .include_source_info(true)
+        .open_files(SERVICES.map(|name| format!("sitrep/v1/{name}.proto")))?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptor.bin"), compiler.encode_file_descriptor_set())?;
     tonic_prost_build::configure().build_transport(false).btree_map(".").compile_fds(compiler.file_descriptor_set())?;
     Ok(())

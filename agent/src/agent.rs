@@ -20,9 +20,10 @@ use crate::{
     harness::Catalogue,
     identity, local,
     observer::Observer,
+    outbox::{Contact, Outbox},
     spool::{Spool, SpoolError, Stamp},
     tracker::Thresholds,
-    uplink::{Outbox, Uplink},
+    uplink::Uplink,
 };
 
 /// When it is full, local callers wait.
@@ -41,6 +42,8 @@ pub struct Options {
     /// Send no task, summary or evidence.
     pub private: bool,
     pub thresholds: Thresholds,
+    /// More programs that a resume command may start with.
+    pub resume_programs: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -75,8 +78,9 @@ impl Agent {
         let lock = lock(directory)?;
         let boot_id = identity::boot_id();
         let spool = RefCell::new(Spool::open(&directory.join("spool"), &Stamp::new(&boot_id, clock::now()))?);
-        let listener = local::bind(directory).map_err(FileError::on("make a socket in", directory))?;
-        let outbox = Outbox { boot_id, spool, spooled: Notify::new(), sight: watch::Sender::new(None) };
+        let listener = local::server::bind(directory).map_err(FileError::on("make a socket in", directory))?;
+        let contact = watch::Sender::new(Contact { host: options.host.name.clone(), ..Contact::default() });
+        let outbox = Outbox { boot_id, spool, spooled: Notify::new(), sight: watch::Sender::new(None), contact };
         Ok(Self { options, outbox, listener, lock })
     }
 
@@ -84,19 +88,19 @@ impl Agent {
     pub async fn run(self, stopping: CancellationToken) {
         let Self { options, outbox, listener, lock: _lock } = self;
         let (calls, called) = mpsc::channel(QUEUED_CALLS);
-        let (questions, asked) = mpsc::channel(1);
+        let (errands, asked) = mpsc::channel(QUEUED_CALLS);
         let uplink = Uplink {
             outbox: &outbox,
-            credentials: options.credentials,
-            host: options.host,
+            credentials: options.credentials.clone(),
+            host: options.host.clone(),
             private: options.private,
-            questions,
+            errands,
         };
-        let observer = Observer::new(&outbox, options.catalogue, options.tmux_sockets, options.thresholds);
+        let observer = Observer::new(&outbox, &options);
         tokio::select! {
             () = uplink.run(&stopping) => {}
             () = observer.run(called, asked) => {}
-            () = local::serve(listener, calls) => {}
+            () = local::server::serve(listener, calls) => {}
         }
     }
 }

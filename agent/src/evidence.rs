@@ -1,7 +1,7 @@
 //! What a source can say about a session.
 
 use serde::{Deserialize, Serialize};
-use sitrep_proto::v1::{State, Terminal};
+use sitrep_proto::v1::{Progress, Prompt, State, Terminal, Usage};
 
 use crate::{harness::hook::Exit, screen::Reading};
 
@@ -162,6 +162,22 @@ pub enum Evidence {
     /// The source could not be read. Its last claim stands, but can no longer outlast another's.
     Blind(Source),
     Report(Report),
+    /// A resume command in the session's own words, which may be stale or inexact.
+    Registered(String),
+    /// How far it says that it has got.
+    Advanced(Progress),
+    Usage(Usage),
+    /// What it has asked its user to decide, until that is answered or withdrawn.
+    Deciding(Option<Prompt>),
+    /// The dialog on its screen.
+    Dialog(Option<Prompt>),
+    /// sitrep started it.
+    Launched {
+        by: String,
+        purpose: String,
+    },
+    /// sitrep is about to end it, on this one's word.
+    Stopping(String),
     /// A turn has begun with this prompt.
     Prompted(String),
     /// It has done something other than animate.

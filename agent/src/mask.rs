@@ -22,13 +22,28 @@ static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| PATTERNS.iter().filter_m
 
 /// `words` as one capped line, with whatever looks like a credential replaced by `***`.
 pub fn for_sending(words: &str) -> String {
-    let mut line = text::line(words, EXAMINED_BYTES);
+    text::sentence(&in_line(text::line(words, EXAMINED_BYTES)), SENTENCE_CHARS)
+}
+
+/// As [`for_sending`], for text that keeps its lines.
+pub fn lines_for_sending(words: &str, max_bytes: usize) -> String {
+    let mut is_in_key = false;
+    let examined = text::lines(words, max_bytes.saturating_add(EXAMINED_BYTES));
+    let lines = examined.split('\n').map(|line| {
+        let is_key_material = is_in_key && !line.contains("-----END");
+        is_in_key = is_key_material || (line.contains("PRIVATE KEY-----") && !line.contains("-----END"));
+        if is_key_material { "***".to_owned() } else { in_line(line.to_owned()) }
+    });
+    text::lines(&lines.collect::<Vec<_>>().join("\n"), max_bytes)
+}
+
+fn in_line(mut line: String) -> String {
     if !line.is_empty() {
         for pattern in SECRETS.iter() {
             line = pattern.replace_all(&line, "${1}***${2}").into_owned();
         }
     }
-    text::sentence(&line, SENTENCE_CHARS)
+    line
 }
 
 #[cfg(test)]
@@ -51,6 +66,13 @@ mod tests {
         ] {
             assert_eq!(for_sending(&given), masked);
         }
+    }
+
+    #[test]
+    fn a_key_over_several_lines_is_masked_whole() {
+        let screen = "$ cat k\n-----BEGIN EC PRIVATE KEY-----\nMHcC\nAQEE\n-----END EC PRIVATE KEY-----\n$ ls";
+        let masked = "$ cat k\n-----BEGIN EC PRIVATE KEY-----***\n***\n***\n-----END EC PRIVATE KEY-----\n$ ls";
+        assert_eq!(lines_for_sending(screen, 999), masked);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The stream to the hub: hello, replay, inventory, then updates and heartbeats. It reconnects for as long as it runs.
 
-use std::{cell::RefCell, collections::VecDeque, path::PathBuf, time::Duration};
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use std::{collections::VecDeque, path::PathBuf, time::Duration};
 
 use sitrep_proto::{
     backoff::Backoff,
@@ -9,13 +10,13 @@ use sitrep_proto::{
     enrol, error_chain,
     refusal::CallError,
     v1::{
-        Command, CommandResult, Explanation, Goodbye, Heartbeat, Host, Inventory, ObservedSession, UplinkRequest,
-        UplinkResponse, agent_service_client::AgentServiceClient, command, command_result, update::Change,
+        CommandResult, Goodbye, Heartbeat, Host, Inventory, Note, ObservedSession, ProgressEntry, UplinkRequest,
+        UplinkResponse, agent_service_client::AgentServiceClient, note::Content, update::Change,
         uplink_request::Message as Said, uplink_response::Message as Answer,
     },
 };
 use tokio::{
-    sync::{Notify, mpsc, oneshot, watch},
+    sync::{mpsc, oneshot, watch},
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_stream::wrappers::ReceiverStream;
@@ -24,7 +25,7 @@ use tonic::{Status, Streaming, transport::Channel};
 
 use crate::{
     clock,
-    spool::{Spool, Stamp},
+    outbox::{Errand, Outbox, Sight},
 };
 
 /// When it is full, updates wait in the spool.
@@ -34,31 +35,6 @@ const SESSIONS_PER_PART: usize = 100;
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(15);
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
 const MISSED_HEARTBEATS: u32 = 3;
-
-/// How well the observer can see.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sight {
-    pub degraded: Vec<String>,
-    pub sees_processes: bool,
-}
-
-/// Asks the observer to explain the session with this short id.
-pub type Question = (String, oneshot::Sender<Option<Explanation>>);
-
-/// What the observer hands to the uplink.
-pub struct Outbox {
-    pub boot_id: String,
-    pub spool: RefCell<Spool>,
-    pub spooled: Notify,
-    /// `None` until the observer's first look at the machine is complete.
-    pub sight: watch::Sender<Option<Sight>>,
-}
-
-impl Outbox {
-    pub fn stamp(&self) -> Stamp {
-        Stamp::new(&self.boot_id, clock::now())
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -88,7 +64,7 @@ pub struct Uplink<'a> {
     pub credentials: PathBuf,
     pub host: Host,
     pub private: bool,
-    pub questions: mpsc::Sender<Question>,
+    pub errands: mpsc::Sender<Errand>,
 }
 
 struct Stream {
@@ -102,6 +78,12 @@ struct Stream {
     /// The number of the next update to send.
     cursor: u64,
     owes_inventory: bool,
+    /// Of commands that are being carried out. One that outlives its stream is asked for again on the next.
+    results: FuturesUnordered<oneshot::Receiver<CommandResult>>,
+}
+
+fn heartbeat() -> Said {
+    Said::Heartbeat(Heartbeat { uptime_ms: clock::now() })
 }
 
 impl Uplink<'_> {
@@ -116,6 +98,8 @@ impl Uplink<'_> {
                 Ok(mut stream) => {
                     tracing::info!("connected to the hub as {}", stream.credentials.identity.name);
                     last_complaint.clear();
+                    let name = stream.credentials.identity.name.clone();
+                    self.outbox.contact.send_modify(|contact| (contact.host, contact.is_connected) = (name, true));
                     match stopping.run_until_cancelled(self.converse(&mut stream, &mut sight, &mut backoff)).await {
                         Some(outcome) => outcome,
                         None => return drop(timeout(GOODBYE_TIMEOUT, self.say_goodbye(stream)).await),
@@ -123,6 +107,7 @@ impl Uplink<'_> {
                 }
                 Err(failure) => Err(failure),
             };
+            self.outbox.contact.send_modify(|it| (it.is_connected, it.audience.has_dashboard) = (false, false));
             if let Err(failure) = outcome {
                 let complaint = error_chain(&failure);
                 if complaint != last_complaint {
@@ -150,7 +135,8 @@ impl Uplink<'_> {
         let (answers, welcome) = timeout(WELCOME_TIMEOUT, welcomed).await.map_err(|_| Failure::Silent)??;
         self.outbox.spool.borrow_mut().reconcile(&welcome.stored, &self.outbox.stamp());
         let heartbeat_interval = Duration::from_millis(welcome.heartbeat_interval_ms.max(50).into());
-        let queue = VecDeque::new();
+        // The hub needs this machine's clock before it can give a command a deadline.
+        let queue = VecDeque::from([heartbeat()]);
         Ok(Stream {
             credentials,
             channel,
@@ -160,6 +146,7 @@ impl Uplink<'_> {
             queue,
             cursor: 0,
             owes_inventory: true,
+            results: FuturesUnordered::new(),
         })
     }
 
@@ -170,6 +157,7 @@ impl Uplink<'_> {
         sight: &mut watch::Receiver<Option<Sight>>,
         backoff: &mut Backoff,
     ) -> Result<(), Failure> {
+        let requests = stream.requests.clone();
         let mut heard_at = Instant::now();
         let mut beat_at = Instant::now() + stream.heartbeat_interval;
         loop {
@@ -180,17 +168,30 @@ impl Uplink<'_> {
                     heard_at = Instant::now();
                     backoff.reset();
                     match answer?.ok_or(Failure::Closed)?.message {
-                        Some(Answer::Ack(position)) => self.outbox.spool.borrow_mut().acknowledge(position),
-                        Some(Answer::Command(command)) => stream.queue.push_back(Said::Result(self.obey(command).await)),
-                        Some(Answer::Probe(_)) => stream.queue.push_front(Said::Heartbeat(Heartbeat {})),
+                        Some(Answer::Ack(position)) => {
+                            self.outbox.spool.borrow_mut().acknowledge(position);
+                            self.outbox.contact.send_modify(|contact| contact.acknowledged = position);
+                        }
+                        Some(Answer::Audience(audience)) => self.outbox.contact.send_modify(|it| it.audience = audience),
+                        Some(Answer::Command(command)) => {
+                            let (reply, replied) = oneshot::channel();
+                            drop(self.errands.send((command, reply)).await);
+                            stream.results.push(replied);
+                        }
+                        Some(Answer::Probe(_)) => stream.queue.push_front(heartbeat()),
                         _ => {}
                     }
                 }
-                room = stream.requests.reserve(), if !stream.queue.is_empty() => match room {
+                room = requests.reserve(), if !stream.queue.is_empty() => match room {
                     Ok(room) => room.send(UplinkRequest { message: stream.queue.pop_front() }),
                     // The hub has stopped reading, and its answers will say why.
                     Err(_) => return Err(stream.answers.message().await.err().map_or(Failure::Closed, Failure::from)),
                 },
+                Some(result) = stream.results.next() => {
+                    // What an action changed goes first, so that the hub's answer to its caller shows it.
+                    while self.queue_update(stream) {}
+                    stream.queue.extend(result.ok().map(Said::Result));
+                }
                 () = self.outbox.spooled.notified() => {}
                 _ = sight.changed() => {
                     stream.queue.push_back(self.hello(sight));
@@ -201,7 +202,7 @@ impl Uplink<'_> {
                         return Err(Failure::Silent);
                     }
                     beat_at = Instant::now() + stream.heartbeat_interval;
-                    stream.queue.push_back(Said::Heartbeat(Heartbeat {}));
+                    stream.queue.push_back(heartbeat());
                     match enrol::renew_if_due(&mut stream.credentials, stream.channel.clone()).await {
                         Ok(true) => return Ok(()),
                         Ok(false) => {}
@@ -212,35 +213,24 @@ impl Uplink<'_> {
         }
     }
 
-    /// A command that is new to this agent gets an empty result.
-    async fn obey(&self, command: Command) -> CommandResult {
-        let mut outcome = None;
-        if let Some(command::Action::Explain(session)) = command.action {
-            let (reply, replied) = oneshot::channel();
-            drop(self.questions.send((session, reply)).await);
-            outcome = replied.await.ok().flatten().map(|mut explanation| {
-                explanation.sources.iter_mut().filter(|_| self.private).for_each(|word| word.evidence.clear());
-                command_result::Outcome::Explanation(explanation)
-            });
+    /// Returns whether there was one.
+    fn queue_update(&self, stream: &mut Stream) -> bool {
+        let next = self.outbox.spool.borrow().update_from(stream.cursor, &self.outbox.stamp());
+        let Some((mut update, cursor)) = next else { return false };
+        match &mut update.change {
+            Some(Change::Session(observed)) => self.withhold(observed),
+            Some(Change::Note(note)) => self.withhold_note(note),
+            _ => stream.owes_inventory = true,
         }
-        CommandResult { id: command.id, outcome }
+        stream.cursor = cursor;
+        stream.queue.push_back(Said::Update(update));
+        true
     }
 
     /// Queues the next update or, when there is none, any inventory that is owed.
     fn fill_queue(&self, stream: &mut Stream) {
-        if !stream.queue.is_empty() {
-            return;
-        }
-        let (spool, now) = (self.outbox.spool.borrow(), self.outbox.stamp());
-        if let Some((mut update, cursor)) = spool.update_from(stream.cursor, &now) {
-            match &mut update.change {
-                Some(Change::Session(observed)) => self.withhold(observed),
-                _ => stream.owes_inventory = true,
-            }
-            stream.cursor = cursor;
-            stream.queue.push_back(Said::Update(update));
-        } else if std::mem::take(&mut stream.owes_inventory) {
-            let mut sessions = spool.inventory(&now);
+        if stream.queue.is_empty() && !self.queue_update(stream) && std::mem::take(&mut stream.owes_inventory) {
+            let mut sessions = self.outbox.spool.borrow().inventory(&self.outbox.stamp());
             sessions.iter_mut().for_each(|observed| self.withhold(observed));
             let parts = sessions
                 .chunks(SESSIONS_PER_PART)
@@ -259,6 +249,12 @@ impl Uplink<'_> {
                 words.clear();
             }
             (session.prompt, session.progress) = (None, None);
+        }
+    }
+
+    fn withhold_note(&self, note: &mut Note) {
+        if let Some(Content::Progress(entry)) = note.content.as_mut().filter(|_| self.private) {
+            *entry = ProgressEntry { category: entry.category.clone(), ..ProgressEntry::default() };
         }
     }
 

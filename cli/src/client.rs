@@ -8,7 +8,8 @@ use sitrep_proto::{
     time,
     v1::{
         GetSessionRequest, Host, ListHostsRequest, ListSessionsRequest, Session, SessionFilter,
-        fleet_service_client::FleetServiceClient, membership_service_client::MembershipServiceClient,
+        control_service_client::ControlServiceClient, fleet_service_client::FleetServiceClient,
+        membership_service_client::MembershipServiceClient,
     },
 };
 use tonic::transport::Channel;
@@ -58,6 +59,14 @@ impl Client {
 
     pub fn fleet(&self) -> FleetServiceClient<Channel> {
         FleetServiceClient::new(self.channel.clone())
+    }
+
+    pub fn channel(&self) -> Channel {
+        self.channel.clone()
+    }
+
+    pub fn control(&self) -> ControlServiceClient<Channel> {
+        ControlServiceClient::new(self.channel())
     }
 
     pub fn membership(&self) -> MembershipServiceClient<Channel> {

@@ -32,6 +32,11 @@ pub struct Config {
     #[serde(alias = "tmux_socket", alias = "tmux-socket", deserialize_with = "one_or_many")]
     pub tmux_sockets: Vec<PathBuf>,
     pub private: bool,
+    #[serde(alias = "allow-control")]
+    pub allow_control: bool,
+    /// More programs that a registered resume command may start with.
+    #[serde(deserialize_with = "one_or_many")]
+    pub resume_programs: Vec<String>,
     #[serde(deserialize_with = "parsed")]
     pub unanswered_after: Option<Span>,
     #[serde(deserialize_with = "parsed")]
@@ -44,6 +49,8 @@ pub struct Config {
     pub lost_after: Option<Span>,
     #[serde(deserialize_with = "parsed")]
     pub certificate_lifetime: Option<Span>,
+    pub notify: Vec<sitrep_hub::notify::Channel>,
+    pub alerts: sitrep_hub::notify::Policy,
 }
 
 impl Config {
@@ -80,6 +87,8 @@ impl Config {
                 "LABEL" | "LABELS" => each(value).map(|labels| self.add_labels(labels)),
                 "TMUX_SOCKET" | "TMUX_SOCKETS" => each(value).map(|sockets| self.tmux_sockets = sockets),
                 "PRIVATE" => switch(value).map(|private| self.private = private),
+                "ALLOW_CONTROL" => switch(value).map(|allow| self.allow_control = allow),
+                "RESUME_PROGRAMS" => each(value).map(|programs| self.resume_programs = programs),
                 "UNANSWERED_AFTER" => one(value).map(|span| self.unanswered_after = Some(span)),
                 "NO_PROGRESS_AFTER" => one(value).map(|span| self.no_progress_after = Some(span)),
                 "LISTEN" => one(value).map(|listen| self.listen = Some(listen)),

@@ -3,8 +3,11 @@
 mod client;
 mod commands;
 mod config;
+mod control;
 mod follow;
 mod home;
+#[cfg(target_os = "linux")]
+mod mcp;
 mod output;
 mod signals;
 
@@ -15,10 +18,17 @@ use clap::Parser;
 const USAGE: u8 = 2;
 
 fn main() -> ExitCode {
-    // A hook must never fail its harness, so it goes round the parser and the config, which can.
+    // What a harness runs must never fail it, and so goes round the parser and the config, which can.
     #[cfg(target_os = "linux")]
     if commands::hook::run_if_called() {
         return ExitCode::SUCCESS;
+    }
+    if commands::statusline::run_if_called() {
+        return ExitCode::SUCCESS;
+    }
+    #[cfg(target_os = "linux")]
+    if let Some(code) = mcp::run_if_called() {
+        return code;
     }
     let cli = match commands::Cli::try_parse() {
         Ok(cli) => cli,

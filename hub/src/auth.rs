@@ -26,15 +26,21 @@ fn access(path: &str) -> Option<Access> {
         ("sitrep.v1.MembershipService", "Renew")
         | (
             "sitrep.v1.FleetService",
-            "ListSessions" | "GetSession" | "ExplainSession" | "ListHosts" | "ListEvents" | "Watch",
+            "ListSessions" | "GetSession" | "ExplainSession" | "ListHosts" | "ListEvents" | "Watch" | "GetAudience",
         )
         | ("grpc.health.v1.Health", "Check" | "Watch")
         | (
             "grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection",
             "ServerReflectionInfo",
         ) => Access::Member,
+        // It checks roles itself, so that a refusal is written to history.
+        ("sitrep.v1.ControlService", "Act") => Access::Member,
+        ("sitrep.v1.WebService", "CreateLogin" | "ListLogins" | "RevokeLogin") => Access::Role(Role::Viewer),
+        ("sitrep.v1.AlertService", "TestChannels") => Access::Role(Role::Operator),
         ("sitrep.v1.AgentService", "Uplink") => Access::Role(Role::Agent),
-        ("sitrep.v1.FleetService", "AcknowledgeSession" | "NameSession") => Access::Role(Role::Operator),
+        ("sitrep.v1.FleetService", "AcknowledgeSession" | "NameSession" | "MuteSession" | "SetAway") => {
+            Access::Role(Role::Operator)
+        }
         ("sitrep.v1.MembershipService", "CreateToken" | "Revoke" | "Forget") => Access::Role(Role::Admin),
         _ => return None,
     })
@@ -55,11 +61,32 @@ fn grants(member: &MemberEntry, needed: Role) -> bool {
 pub struct Caller {
     pub identity: Arc<Identity>,
     pub scope: Scope,
+    member: Arc<MemberEntry>,
 }
 
 impl Caller {
     pub fn of<T>(request: &tonic::Request<T>) -> Result<Self, Refusal> {
         request.extensions().get().cloned().ok_or(Refusal::NoCertificate)
+    }
+
+    /// Checks an identity against the fleet as it is now.
+    pub fn authenticate(ledger: &Ledger, identity: Arc<Identity>) -> Result<Self, Refusal> {
+        let member = ledger.fleet().authenticate(&identity, time::now_ms())?.entry.clone();
+        let own_host = Scope::Host { name: identity.name.clone(), from_revision: member.joined_revision };
+        Ok(Self { identity, scope: if grants(&member, Role::Viewer) { Scope::Fleet } else { own_host }, member })
+    }
+
+    /// Whether it may call the gRPC method at `path`.
+    pub fn authorize(&self, path: &str) -> Result<(), Refusal> {
+        match access(path) {
+            None => Err(Refusal::UnknownMethod(path.to_owned())),
+            Some(Access::Role(role)) if !self.has(role) => Err(Refusal::MissingRole { name: self.name().into(), role }),
+            Some(_) => Ok(()),
+        }
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        grants(&self.member, role)
     }
 
     pub fn name(&self) -> &str {
@@ -86,22 +113,13 @@ pub struct Gate<S> {
 
 impl<S> Gate<S> {
     fn admit(&self, request: &mut http::Request<Body>) -> Result<(), Refusal> {
-        let access = access(request.uri().path());
-        if matches!(access, Some(Access::Anyone)) {
+        if matches!(access(request.uri().path()), Some(Access::Anyone)) {
             return Ok(());
         }
-        let identity =
-            request.extensions().get::<Peer>().and_then(|peer| peer.0.clone()).ok_or(Refusal::NoCertificate)?;
-        let member = self.ledger.fleet().authenticate(&identity, time::now_ms())?.entry.clone();
-        let name = identity.name.clone();
-        match access {
-            None => return Err(Refusal::UnknownMethod(request.uri().path().to_owned())),
-            Some(Access::Role(role)) if !grants(&member, role) => return Err(Refusal::MissingRole { name, role }),
-            Some(_) => {}
-        }
-        let own_host = Scope::Host { name, from_revision: member.joined_revision };
-        let scope = if grants(&member, Role::Viewer) { Scope::Fleet } else { own_host };
-        request.extensions_mut().insert(Caller { identity, scope });
+        let identity = request.extensions().get::<Peer>().and_then(|peer| peer.0.clone());
+        let caller = Caller::authenticate(&self.ledger, identity.ok_or(Refusal::NoCertificate)?)?;
+        caller.authorize(request.uri().path())?;
+        request.extensions_mut().insert(caller);
         Ok(())
     }
 }

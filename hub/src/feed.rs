@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use sitrep_proto::v1::WatchType;
+use sitrep_proto::v1::{Event, WatchType};
 
 use crate::{
     fleet::Selection,
@@ -14,6 +14,8 @@ pub struct Change {
     pub revision: u64,
     pub removed: bool,
     pub subject: Changed,
+    /// Set for a progress entry, which the session alone does not tell.
+    pub event: Option<Arc<Event>>,
 }
 
 #[derive(Clone)]
@@ -31,10 +33,11 @@ impl Change {
                 Changed::Session { before, after: Arc::new(entry.as_ref().clone()) }
             }
             Write::Member(entry) | Write::RemoveMember(entry) => Changed::Member(Arc::new(entry.as_ref().clone())),
-            Write::Token(_) | Write::RemoveToken(_) => return None,
+            Write::Token(_) | Write::RemoveToken(_) | Write::Setting(_) | Write::RemoveSetting(_) => return None,
         };
         let removed = matches!(write, Write::RemoveSession(_) | Write::RemoveMember(_));
-        Some(Self { revision: record.revision, removed, subject })
+        let event = record.progress.is_some().then(|| Arc::new(record.to_event()));
+        Some(Self { revision: record.revision, removed, subject, event })
     }
 
     /// What a watcher with this selection is told, if anything. `replayed` changes do not know what came before.

@@ -12,6 +12,7 @@ mod grpc;
 mod history;
 mod links;
 mod listener;
+pub mod notify;
 mod options;
 mod pki;
 mod record;

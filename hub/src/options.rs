@@ -10,6 +10,7 @@ pub struct Options {
     pub advertise: Vec<Address>,
     pub hostname: String,
     pub tuning: Tuning,
+    pub alerts: crate::notify::Settings,
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use prost::{Message, Oneof};
 use sitrep_proto::{
     time,
-    v1::{Event, Host, HostStatus, Liveness, Position, Role, Session, State},
+    v1::{Event, Host, HostStatus, Liveness, Position, ProgressEntry, Role, Session, State},
 };
 
 /// The kinds of event in history.
@@ -16,6 +16,13 @@ pub mod kind {
     pub const REPORT: &str = "report";
     pub const ACKNOWLEDGED: &str = "acknowledged";
     pub const NAMED: &str = "named";
+    pub const PROGRESS: &str = "progress";
+    pub const ACTION: &str = "action";
+    pub const RESUMED: &str = "resumed";
+    pub const MUTED: &str = "muted";
+    pub const AWAY: &str = "away";
+    pub const ALERT: &str = "alert";
+    pub const LOGIN: &str = "login";
     pub const GAP: &str = "gap";
     pub const HOST_ONLINE: &str = "host_online";
     pub const HOST_OFFLINE: &str = "host_offline";
@@ -59,8 +66,10 @@ pub struct Record {
     /// The agent's update that this stores.
     #[prost(message, optional, tag = "11")]
     pub position: Option<Position>,
-    #[prost(oneof = "Write", tags = "12, 13, 14, 15, 16, 17")]
+    #[prost(oneof = "Write", tags = "12, 13, 14, 15, 16, 17, 19, 20")]
     pub write: Option<Write>,
+    #[prost(message, optional, boxed, tag = "18")]
+    pub progress: Option<Box<ProgressEntry>>,
 }
 
 #[derive(Clone, Oneof)]
@@ -77,6 +86,19 @@ pub enum Write {
     Token(TokenEntry),
     #[prost(message, tag = "17")]
     RemoveToken(TokenEntry),
+    #[prost(message, tag = "19")]
+    Setting(Setting),
+    #[prost(string, tag = "20")]
+    RemoveSetting(String),
+}
+
+/// A small value that belongs to no host, such as away mode or a login. Its owner names and encodes it.
+#[derive(Clone, PartialEq, Message)]
+pub struct Setting {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(bytes, tag = "2")]
+    pub value: Vec<u8>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -163,6 +185,8 @@ pub struct Saved {
     pub session: Option<SessionEntry>,
     #[prost(message, optional, tag = "4")]
     pub token: Option<TokenEntry>,
+    #[prost(message, optional, tag = "5")]
+    pub setting: Option<Setting>,
 }
 
 /// Names one piece of the snapshot.
@@ -172,6 +196,7 @@ pub enum Key {
     /// By full id.
     Session(String),
     Token(Vec<u8>),
+    Setting(String),
 }
 
 impl Record {
@@ -215,6 +240,7 @@ impl Record {
         let written = match &self.write {
             Some(Write::Session(entry) | Write::RemoveSession(entry)) => Some(Key::Session(entry.reported.id.clone())),
             Some(Write::Token(token) | Write::RemoveToken(token)) => Some(Key::Token(token.secret_hash.clone())),
+            Some(Write::Setting(Setting { key, .. }) | Write::RemoveSetting(key)) => Some(Key::Setting(key.clone())),
             Some(Write::Member(_) | Write::RemoveMember(_)) | None => None,
         };
         written.into_iter().chain((!self.member.is_empty()).then(|| Key::Member(self.member.clone())))
@@ -232,9 +258,14 @@ impl Record {
             state: session.state,
             liveness: session.liveness,
             reason: session.reason,
-            summary: session.summary,
+            summary: self.progress.as_ref().map_or(session.summary, |entry| entry.summary.clone()),
             task: session.task,
-            detail: if self.detail.is_empty() { session.evidence } else { self.detail.clone() },
+            detail: if self.detail.is_empty() && self.progress.is_none() {
+                session.evidence
+            } else {
+                self.detail.clone()
+            },
+            progress: self.progress.as_deref().cloned(),
             actor: self.actor.clone(),
         }
     }

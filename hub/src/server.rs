@@ -15,9 +15,9 @@ use sitrep_proto::{
     files::{DirectoryLock, FileError},
     names::Address,
     time,
-    v1::Role,
+    v1::{Audience, Role},
 };
-use tokio::{net::TcpListener, task::JoinHandle, time::timeout};
+use tokio::{net::TcpListener, sync::watch, task::JoinHandle, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -27,6 +27,7 @@ use crate::{
     grpc,
     links::Links,
     listener,
+    notify::{self, Notifier},
     options::Options,
     pki::{self, Authority, PkiError},
     shared::Shared,
@@ -95,7 +96,10 @@ impl Hub {
         let advertised = addresses.refresh(&authority)?;
         let (writer, ledger) =
             Writer::recover(Store::open(&store_path, u64::from_be_bytes(pki::random()?))?, &options.tuning)?;
+        let audience = watch::Sender::new(Audience { is_away: ledger.fleet().is_away(), ..Audience::default() });
         let shared = Arc::new(Shared {
+            audience,
+            notifier: Notifier::new(options.alerts),
             ledger: Arc::new(ledger),
             authority,
             addresses,
@@ -121,6 +125,7 @@ impl Hub {
     /// Serves until `shutdown` resolves or the store fails.
     pub async fn serve(self, shutdown: impl Future<Output = ()>) -> Result<(), HubError> {
         let Self { shared, listener, mut writer, lock: _lock, .. } = self;
+        shared.streams.spawn(notify::run(shared.clone()));
         let mut serving = pin!(serve_grpc(shared.clone(), listener));
         let (mut served, mut written) = (None, None);
         tokio::select! {

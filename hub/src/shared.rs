@@ -2,13 +2,19 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sitrep_proto::{certificate::Identity, time, v1::Host};
+use sitrep_proto::{
+    certificate::Identity,
+    time,
+    v1::{Audience, Host},
+};
+use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     addresses::Addresses,
     fleet::Fleet,
     links::Links,
+    notify::Notifier,
     options::Tuning,
     pki::Authority,
     record::MemberEntry,
@@ -26,6 +32,9 @@ pub struct Shared {
     pub addresses: Arc<Addresses>,
     pub links: Links,
     pub tuning: Tuning,
+    /// Every agent is told of each change to it.
+    pub audience: watch::Sender<Audience>,
+    pub notifier: Notifier,
     /// Owns the task behind each stream.
     pub streams: TaskTracker,
     pub stopping: CancellationToken,

@@ -12,7 +12,8 @@ use sitrep_proto::files;
 
 use crate::record::{Key, Record, Saved};
 
-const FORMAT: u64 = 1;
+/// Format 2 added settings and progress entries, so a store of format 1 opens as it is.
+const FORMAT: u64 = 2;
 const CACHE_BYTES: u64 = 32 << 20;
 /// sled moves a page of over a quarter of a segment to a blob file, which it never syncs. A page holds some 17 records.
 const SEGMENT_BYTES: usize = 2 << 20;
@@ -52,6 +53,7 @@ fn snapshot_key(key: &Key) -> Vec<u8> {
         Key::Member(name) => [SNAPSHOT_PREFIX, b"m", name.as_bytes()].concat(),
         Key::Session(id) => [SNAPSHOT_PREFIX, b"s", id.as_bytes()].concat(),
         Key::Token(hash) => [SNAPSHOT_PREFIX, b"t", hash].concat(),
+        Key::Setting(key) => [SNAPSHOT_PREFIX, b"v", key.as_bytes()].concat(),
     }
 }
 
@@ -67,11 +69,12 @@ impl Store {
         let mut store = Self { tree, file: File::options().write(true).open(path.join("db"))?, epoch: new_epoch };
         match store.number(FORMAT_KEY)? {
             Some(found) if found > FORMAT => return Err(StoreError::Newer { path: path.to_owned(), found }),
-            Some(_) => store.epoch = store.number(EPOCH_KEY)?.unwrap_or(new_epoch),
-            None => {
+            Some(FORMAT) => store.epoch = store.number(EPOCH_KEY)?.unwrap_or(new_epoch),
+            _ => {
+                store.epoch = store.number(EPOCH_KEY)?.unwrap_or(new_epoch);
                 let mut batch = sled::Batch::default();
                 batch.insert(FORMAT_KEY, &FORMAT.to_be_bytes());
-                batch.insert(EPOCH_KEY, &new_epoch.to_be_bytes());
+                batch.insert(EPOCH_KEY, &store.epoch.to_be_bytes());
                 store.commit(batch)?;
                 path.ancestors().take(2).try_for_each(files::sync_directory)?;
             }
@@ -136,16 +139,33 @@ impl Store {
 mod tests {
     use super::*;
 
+    fn copy_of(store: &Path) -> tempfile::TempDir {
+        let copy = tempfile::tempdir().unwrap();
+        for name in ["db", "conf"] {
+            std::fs::copy(store.join(name), copy.path().join(name)).unwrap();
+        }
+        copy
+    }
+
+    #[test]
+    fn an_older_format_keeps_its_epoch_and_records() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::open(directory.path(), 1).unwrap();
+        store.tree.insert(FORMAT_KEY, &1_u64.to_be_bytes()).unwrap();
+        store.append(&[Record { revision: 7, ..Record::default() }]).unwrap();
+        let copy = copy_of(directory.path());
+        let store = Store::open(copy.path(), 2).unwrap();
+        assert_eq!((store.epoch, store.number(FORMAT_KEY).unwrap()), (1, Some(FORMAT)));
+        assert!(store.record(7).unwrap().is_some());
+    }
+
     #[test]
     fn a_newer_format_is_refused() {
         let directory = tempfile::tempdir().unwrap();
         let store = Store::open(directory.path(), 1).unwrap();
         store.tree.insert(FORMAT_KEY, &(FORMAT + 1).to_be_bytes()).unwrap();
         store.commit(sled::Batch::default()).unwrap();
-        let copy = tempfile::tempdir().unwrap();
-        for name in ["db", "conf"] {
-            std::fs::copy(directory.path().join(name), copy.path().join(name)).unwrap();
-        }
-        assert!(matches!(Store::open(copy.path(), 2), Err(StoreError::Newer { found: 2, .. })));
+        let copy = copy_of(directory.path());
+        assert!(matches!(Store::open(copy.path(), 2), Err(StoreError::Newer { found: 3, .. })));
     }
 }

@@ -4,7 +4,10 @@ use serde_json::{Value, json};
 
 use crate::{
     time::{self, Timestamp},
-    v1::{Descriptor, Event, Explanation, Host, Liveness, Session, State, WatchResponse, watch_response::Subject},
+    v1::{
+        ActResponse, Audience, Descriptor, Event, Explanation, Host, Liveness, Progress, ProgressEntry, Session, State,
+        WatchResponse, watch_response::Subject,
+    },
 };
 
 fn text(text: &str) -> Option<&str> {
@@ -48,11 +51,7 @@ pub fn session(session: &Session) -> Value {
         "task": text(&session.task),
         "summary": text(&session.summary),
         "next_action": text(&session.next_action),
-        "progress": session.progress.as_ref().map(|progress| json!({
-            "current": progress.current,
-            "total": progress.total,
-            "label": text(&progress.label),
-        })),
+        "progress": session.progress.as_ref().map(progress),
         "prompt": session.prompt.as_ref().map(|prompt| json!({
             "id": prompt.id,
             "kind": prompt.kind,
@@ -63,7 +62,46 @@ pub fn session(session: &Session) -> Value {
         "resume_command": text(&session.resume_command),
         "launched_by": text(&session.launched_by),
         "purpose": text(&session.purpose),
+        "resumed_from": text(&session.resumed_from),
+        "muted_until": moment(session.muted_until),
+        "model": session.usage.as_ref().and_then(|usage| text(&usage.model)),
+        "context_percent": session.usage.as_ref().and_then(|usage| usage.context_percent),
+        "cost_usd": session.usage.as_ref().and_then(|usage| usage.cost_usd),
     })
+}
+
+pub fn progress(progress: &Progress) -> Value {
+    json!({ "current": progress.current, "total": progress.total, "label": text(&progress.label) })
+}
+
+fn progress_entry(entry: &ProgressEntry) -> Value {
+    json!({
+        "summary": entry.summary,
+        "detail": text(&entry.detail),
+        "category": entry.category,
+        "progress": entry.progress.as_ref().map(progress),
+        "files_changed": entry.files_changed,
+        "tools_used": entry.tools_used,
+    })
+}
+
+/// The result of an action. After a peek, the verdict stands beside the output.
+pub fn outcome(outcome: &ActResponse) -> Value {
+    let output = outcome.output.as_ref();
+    let diff = output.and_then(|output| output.diff.as_ref());
+    json!({
+        "ok": true,
+        "message": text(&outcome.message),
+        "session": outcome.session.as_ref().map(session),
+        "output": output.map(|output| &output.text),
+        "source": output.and_then(|output| text(&output.source)),
+        "answer": output.and_then(|output| text(&output.answer)),
+        "diff": diff.map(|diff| json!({ "file_path": diff.file_path, "before": diff.before, "after": diff.after })),
+    })
+}
+
+pub fn audience(audience: &Audience) -> Value {
+    json!({ "away": audience.is_away, "dashboard_connected": audience.has_dashboard, "web_url": text(&audience.web_url) })
 }
 
 pub fn explanation(verdict: &Session, explanation: Option<&Explanation>) -> Value {
@@ -93,6 +131,7 @@ pub fn host(host: &Host) -> Value {
         "descriptor": host.descriptor.as_ref().map(descriptor),
         "degraded": host.degraded,
         "sessions": host.sessions,
+        "allows_control": host.allows_control,
     })
 }
 
@@ -125,6 +164,7 @@ pub fn event(event: &Event) -> Value {
         "task": text(&event.task),
         "detail": text(&event.detail),
         "actor": text(&event.actor),
+        "entry": event.progress.as_ref().map(progress_entry),
     })
 }
 
@@ -134,6 +174,9 @@ pub fn change(change: &WatchResponse) -> Value {
         Some(Subject::Session(subject)) => line["session"] = session(subject),
         Some(Subject::Host(subject)) => line["host"] = host(subject),
         None => {}
+    }
+    if let Some(cause) = &change.event {
+        line["event"] = event(cause);
     }
     line
 }

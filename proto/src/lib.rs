@@ -1,5 +1,6 @@
 //! The `sitrep.v1` contract, and what every peer needs to speak it: names, credentials, dialling and backoff.
 
+mod action;
 pub mod backoff;
 pub mod certificate;
 pub mod credentials;

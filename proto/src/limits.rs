@@ -4,8 +4,8 @@
 
 use crate::{
     names,
-    text::{line, sentence},
-    v1::{Explanation, Host, Session},
+    text::{line, lines, sentence},
+    v1::{Explanation, Host, Output, ProgressEntry, Session},
 };
 
 pub const SENTENCE_CHARS: usize = 200;
@@ -13,6 +13,13 @@ pub const LABELS_PER_HOST: usize = 16;
 pub const SESSIONS_PER_INVENTORY: usize = 10_000;
 /// How many runs' updates an agent may hold unacknowledged. The hub remembers its place in more than that.
 pub const RUNS_PER_SPOOL: usize = 32;
+pub const PROMPT_BYTES: usize = 4096;
+pub const OPTIONS_PER_PROMPT: usize = LIST_ITEMS;
+pub const DETAIL_BYTES: usize = 4096;
+pub const FILES_PER_ENTRY: usize = 32;
+pub const CATEGORIES: [&str; 5] = ["info", "warning", "error", "success", "milestone"];
+/// Of what is sent to a session, and of each part of what is read from one. Neither is stored.
+pub const TEXT_BYTES: usize = 256 << 10;
 const WORD_BYTES: usize = 64;
 const PHRASE_BYTES: usize = 256;
 const PATH_BYTES: usize = 1024;
@@ -34,7 +41,7 @@ impl Session {
     pub fn tame(&mut self) {
         cap([&mut self.harness, &mut self.reason, &mut self.source], WORD_BYTES);
         cap([&mut self.branch, &mut self.conversation_id, &mut self.resume_command], PHRASE_BYTES);
-        cap([&mut self.parent, &mut self.launched_by], PHRASE_BYTES);
+        cap([&mut self.parent, &mut self.launched_by, &mut self.resumed_from], PHRASE_BYTES);
         cap([&mut self.cwd], PATH_BYTES);
         for field in [&mut self.evidence, &mut self.task, &mut self.summary, &mut self.next_action, &mut self.purpose] {
             *field = sentence(field, SENTENCE_CHARS);
@@ -46,10 +53,41 @@ impl Session {
         if let Some(progress) = &mut self.progress {
             cap([&mut progress.label], PHRASE_BYTES);
         }
+        if let Some(usage) = &mut self.usage {
+            cap([&mut usage.model], WORD_BYTES);
+            usage.cost_usd = usage.cost_usd.filter(|cost| cost.is_finite());
+        }
         if let Some(prompt) = &mut self.prompt {
             cap([&mut prompt.id, &mut prompt.kind], WORD_BYTES);
-            cap([&mut prompt.text], PATH_BYTES);
+            prompt.text = lines(&prompt.text, PROMPT_BYTES);
             cap_list(&mut prompt.options, PHRASE_BYTES);
+        }
+    }
+}
+
+impl ProgressEntry {
+    /// Makes every text inert and caps its length.
+    pub fn tame(&mut self) {
+        self.summary = sentence(&self.summary, SENTENCE_CHARS);
+        self.detail = lines(&self.detail, DETAIL_BYTES);
+        if !CATEGORIES.contains(&self.category.as_str()) {
+            self.category = CATEGORIES[0].to_owned();
+        }
+        cap(self.progress.iter_mut().map(|progress| &mut progress.label), PHRASE_BYTES);
+        self.files_changed.truncate(FILES_PER_ENTRY);
+        cap(&mut self.files_changed, PHRASE_BYTES / 2);
+        cap_list(&mut self.tools_used, WORD_BYTES);
+    }
+}
+
+impl Output {
+    /// Makes every text inert and caps its length.
+    pub fn tame(&mut self) {
+        cap([&mut self.source], WORD_BYTES);
+        cap(self.diff.iter_mut().map(|diff| &mut diff.file_path), PATH_BYTES);
+        let sides = self.diff.iter_mut().flat_map(|diff| [&mut diff.before, &mut diff.after]);
+        for field in [&mut self.text, &mut self.answer].into_iter().chain(sides) {
+            *field = lines(field, TEXT_BYTES);
         }
     }
 }

@@ -24,6 +24,21 @@ pub fn is_transient(status: &Status) -> bool {
     status.code() == Code::Unavailable || (reason(status).is_none() && status.code() != Code::Unimplemented)
 }
 
+/// Why an agent or the hub will not do something.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Refused {
+    /// A word for programs, such as `no_session`.
+    pub reason: String,
+    pub message: String,
+}
+
+impl Refused {
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
+        Self { reason: reason.to_owned(), message: message.into() }
+    }
+}
+
 /// A failed call, as one line for a person.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", explain(.0))]

@@ -28,6 +28,16 @@ pub fn line(text: &str, max_bytes: usize) -> String {
     line
 }
 
+/// `text` as inert lines of at most `max_bytes` in all. Line breaks and tabs stay, other controls go.
+pub fn lines(text: &str, max_bytes: usize) -> String {
+    let mut lines: String = text.chars().filter(|it| !is_unsafe(*it) || matches!(it, '\n' | '\t')).collect();
+    if lines.len() > max_bytes {
+        lines.truncate(lines.floor_char_boundary(max_bytes.saturating_sub('…'.len_utf8())));
+        lines.push('…');
+    }
+    lines
+}
+
 /// `text` trimmed, as one inert line of at most `max_chars` characters.
 pub fn sentence(text: &str, max_chars: usize) -> String {
     let whole = line(text.trim(), max_chars * 4 + 4);

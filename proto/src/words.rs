@@ -78,6 +78,10 @@ impl Session {
         self.liveness() == Liveness::Dead
     }
 
+    pub fn is_muted(&self, now_ms: u64) -> bool {
+        crate::time::to_ms(self.muted_until) > now_ms
+    }
+
     /// The id without its host.
     pub fn short_id(&self) -> &str {
         self.id.rsplit('/').next().unwrap_or_default()

@@ -44,8 +44,13 @@ impl TestHub {
         let listener = TcpListener::bind(address).await.unwrap();
         let address = listener.local_addr().unwrap();
         let home = directory.path().join("hub");
-        let options =
-            Options { directory: home.clone(), advertise: Vec::new(), hostname: "hub".into(), tuning: tuning.clone() };
+        let options = Options {
+            directory: home.clone(),
+            advertise: Vec::new(),
+            hostname: "hub".into(),
+            tuning: tuning.clone(),
+            alerts: Default::default(),
+        };
         let stopping = CancellationToken::new();
         let serving =
             tokio::spawn(Hub::open(options, listener).await.unwrap().serve(stopping.clone().cancelled_owned()));

@@ -17,7 +17,7 @@ use crate::{
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
 /// Where `scripts/test` installs Node, the harnesses and the other tools.
-fn tools() -> PathBuf {
+pub fn tools() -> PathBuf {
     env::var_os("SITREP_TEST_TOOLS")
         .map(PathBuf::from)
         .expect("this test needs real harnesses: run it with scripts/test")

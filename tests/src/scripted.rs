@@ -64,14 +64,14 @@ impl ScriptedAgent {
     pub async fn hear(&mut self) -> Result<Answer, Status> {
         let answer = wait::patiently(self.answers.message()).await?.and_then(|answer| answer.message);
         if let Some(Answer::Probe(_)) = answer {
-            self.say(Said::Heartbeat(Heartbeat {})).await;
+            self.say(Said::Heartbeat(Heartbeat::default())).await;
         }
         answer.ok_or_else(|| Status::cancelled("the stream ended"))
     }
 
     /// Returns once the hub has handled all that was said before.
     pub async fn beat(&mut self) {
-        self.say(Said::Heartbeat(Heartbeat {})).await;
+        self.say(Said::Heartbeat(Heartbeat::default())).await;
         while !matches!(self.hear().await.unwrap(), Answer::Heartbeat(_)) {}
     }
 

@@ -6,6 +6,7 @@ pub mod codex;
 pub mod hook;
 pub mod pi;
 mod process;
+pub mod resume;
 pub mod transcript;
 
 use std::sync::Arc;

@@ -5,20 +5,12 @@ use crate::{
     evidence::{Claim, Evidence, Source},
     harness::Role,
     local::Hook,
-    source::process::{Probe, Process},
 };
 
 impl Observer<'_> {
     /// A hook speaks for the nearest harness above it, whatever ids it has inherited.
     pub(super) fn take_hook(&mut self, Hook { harness, ancestors, at, event }: Hook) {
-        let nearest = ancestors.into_iter().find(|id| {
-            if !self.watched.contains_key(id) || self.watched[id].is_stand_in() {
-                let Probe::Present(process) = Process::probe_exactly(*id) else { return false };
-                self.consider(&process, true);
-                self.look(*id);
-            }
-            self.watched.get(id).is_some_and(|watched| watched.harness.is_some()) || self.tools.contains(id)
-        });
+        let nearest = self.nearest_harness(ancestors);
         let Some((id, watched)) = nearest.and_then(|id| Some((id, self.watched.get_mut(&id)?))) else { return };
         // Some harnesses also run the hooks that they find in another's settings.
         let Some(harness) = watched.harness.clone().filter(|nearest| nearest.id.as_str() == harness) else { return };

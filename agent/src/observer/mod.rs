@@ -1,6 +1,8 @@
 //! Decides when to look at what, feeds the tracker, and spools what it publishes.
 
 mod calls;
+mod decisions;
+mod errands;
 mod files;
 mod hooks;
 mod processes;
@@ -10,7 +12,6 @@ mod threads;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
@@ -21,18 +22,18 @@ use tokio::{
     time,
 };
 
-use self::{files::Files, screens::TmuxServer};
+use self::{decisions::OpenDecision, files::Files, screens::TmuxServer};
 use crate::{
-    clock,
+    Options, clock,
     evidence::{Evidence, ExitStatus, Moment, ProcessId, Remains, Subject},
-    harness::{Catalogue, Harness, Role},
-    local::Call,
+    harness::{Harness, Role},
+    local::server::Call,
+    outbox::{Errand, Outbox, Sight},
     source::{
         codex_daemon::News, discovery::Discovery, launches::Launches, notifier::Notifier, process::Viewpoint,
         ticker::Ticker, tmux::Pane,
     },
-    tracker::{Thresholds, Tracker},
-    uplink::{Outbox, Question, Sight},
+    tracker::Tracker,
 };
 
 const TICK: Duration = Duration::from_secs(1);
@@ -102,9 +103,7 @@ enum Outcome {
 
 pub struct Observer<'a> {
     outbox: &'a Outbox,
-    catalogue: Catalogue,
-    tmux_sockets: Vec<PathBuf>,
-    thresholds: Thresholds,
+    options: &'a Options,
     tracker: Tracker,
     launches: Launches,
     /// When to scan again for a harness that is being started, latest first.
@@ -124,18 +123,19 @@ pub struct Observer<'a> {
     tasks: JoinSet<Outcome>,
     news: mpsc::Sender<(ProcessId, News)>,
     next_thorough_scan: Moment,
+    /// Oldest first.
+    decisions: Vec<OpenDecision>,
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(outbox: &'a Outbox, catalogue: Catalogue, tmux_sockets: Vec<PathBuf>, thresholds: Thresholds) -> Self {
+    pub fn new(outbox: &'a Outbox, options: &'a Options) -> Self {
         Self {
-            tracker: Tracker::new(outbox.boot_id.clone(), thresholds),
-            thresholds,
+            tracker: Tracker::new(outbox.boot_id.clone(), options.thresholds),
             launches: Launches::new(),
             launch_scans: Vec::new(),
             outbox,
-            catalogue,
-            tmux_sockets,
+            options,
+            decisions: Vec::new(),
             discovery: Discovery::new(),
             notifier: Notifier::new(),
             watched: BTreeMap::new(),
@@ -151,7 +151,7 @@ impl<'a> Observer<'a> {
     }
 
     /// Never returns.
-    pub async fn run(mut self, mut calls: mpsc::Receiver<Call>, mut questions: mpsc::Receiver<Question>) {
+    pub async fn run(mut self, mut calls: mpsc::Receiver<Call>, mut errands: mpsc::Receiver<Errand>) {
         let mut news;
         (self.news, news) = mpsc::channel(QUEUED_NEWS);
         let mut ticker = Ticker::new(TICK);
@@ -178,7 +178,7 @@ impl<'a> Observer<'a> {
                 woken = self.notifier.changed() => woken.into_iter().for_each(|id| self.wake(id)),
                 Some((daemon, news)) = news.recv() => self.take_news(daemon, news),
                 Some(call) = calls.recv(), if first_look.is_none() => self.answer(call),
-                Some((id, reply)) = questions.recv() => drop(reply.send(self.tracker.explain(&id, clock::now()))),
+                Some(errand) = errands.recv() => self.obey(errand),
                 () = self.launches.opened(), if self.launch_scans.is_empty() => {
                     self.launch_scans = LAUNCH_SCANS.iter().rev().map(|delay| clock::now() + delay).collect();
                 }
@@ -212,6 +212,7 @@ impl<'a> Observer<'a> {
         let due: Vec<_> = self.watched.iter().filter(|(_, it)| it.next_look <= now).map(|(id, _)| *id).collect();
         due.into_iter().for_each(|id| self.look(id));
         self.check_servers(now);
+        self.drop_withdrawn_decisions();
         let mut spool = self.outbox.spool.borrow_mut();
         if let Some(file) = spool.tend() {
             self.tasks.spawn_blocking(move || {

@@ -35,7 +35,8 @@ impl Observer<'_> {
             Err(error) => self.set_degraded(SOURCE, Some(format!("cannot read the process table: {error}"))),
         }
         if thorough {
-            self.launches.watch(self.catalogue.iter().flat_map(|harness| identity::installed_programs(harness)));
+            self.launches
+                .watch(self.options.catalogue.iter().flat_map(|harness| identity::installed_programs(harness)));
             self.tools.retain(|id| !matches!(Process::probe_exactly(*id), Probe::Absent));
         }
     }
@@ -48,7 +49,7 @@ impl Observer<'_> {
             return;
         }
         let command = process.command_line();
-        let Some((harness, role)) = self.catalogue.identify(&command) else { return };
+        let Some((harness, role)) = self.options.catalogue.identify(&command) else { return };
         let harness = harness.clone();
         if role == Role::Tool {
             self.tools.insert(id);
@@ -62,7 +63,7 @@ impl Observer<'_> {
     }
 
     fn is_in_scope(&self, process: &Process) -> bool {
-        if self.tmux_sockets.is_empty() {
+        if self.options.tmux_sockets.is_empty() {
             return true;
         }
         // A process whose parent has died is still in its pane's session.
@@ -204,7 +205,7 @@ impl Observer<'_> {
         }
         let began = *watched.turn_began.get_or_insert(now.saturating_sub(TURN_NOTICED_WITHIN));
         if now >= watched.next_tool_check {
-            watched.next_tool_check = now + time::millis(self.thresholds.no_progress_after / 4);
+            watched.next_tool_check = now + time::millis(self.options.thresholds.no_progress_after / 4);
             // What it starts in its first moments are its servers, which stay.
             if progress::has_tool_process(id.pid, began.max(clock::start_of(id) + TURN_NOTICED_WITHIN)) {
                 self.tell(&id.into(), [Evidence::Progress]);

@@ -52,14 +52,14 @@ pub fn without_terminal() -> [Evidence; 3] {
 impl Observer<'_> {
     pub(super) fn is_chosen_server(&self, process: &Process) -> bool {
         let server = process.is_tmux_server().then(|| Server::of(process.id.pid)).flatten();
-        server.is_some_and(|server| self.tmux_sockets.iter().any(|path| server.listens_at(path)))
+        server.is_some_and(|server| self.options.tmux_sockets.iter().any(|path| server.listens_at(path)))
     }
 
     /// tmux makes each pane's first process the leader of a session, which whatever runs there shares.
     pub(super) fn find_seat(&mut self, process: &Process) -> Option<Seat> {
         let leader = Process::get(process.stat.session).filter(|_| process.tty().is_some())?;
         let server = Process::get(leader.stat.ppid).filter(Process::is_tmux_server)?;
-        if !self.tmux_sockets.is_empty() && !self.is_chosen_server(&server) {
+        if !self.options.tmux_sockets.is_empty() && !self.is_chosen_server(&server) {
             return None;
         }
         if let Entry::Vacant(entry) = self.servers.entry(server.id) {

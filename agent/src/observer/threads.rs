@@ -86,7 +86,7 @@ impl Observer<'_> {
             return;
         };
         let is_daemon = *role == Role::Daemon;
-        if is_daemon && !self.tmux_sockets.is_empty() && !has_client && !has_session {
+        if is_daemon && !self.options.tmux_sockets.is_empty() && !has_client && !has_session {
             return;
         }
         if clock::now() < *lively_until || files.is_survey_due() {
@@ -239,7 +239,7 @@ impl Observer<'_> {
         let is_shown = plan.terminal.is_some() || (plan.has_candidate && !thread.is_abandoned) || parent.is_some();
         // A thread outlives its terminal by a minute, and is then of interest only while its turn runs.
         let is_left_over = !thread.is_mid_turn() && thread.info().is_some_and(codex::ThreadInfo::began_in_terminal);
-        if restored.is_none() && !is_shown && (is_left_over || !self.tmux_sockets.is_empty()) {
+        if restored.is_none() && !is_shown && (is_left_over || !self.options.tmux_sockets.is_empty()) {
             return None;
         }
         let began = if thread.is_abandoned { clock::now() } else { thread.loaded };

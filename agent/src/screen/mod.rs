@@ -1,10 +1,12 @@
 //! Reads a state off a terminal's screen or title, by rules that are data. Pure.
 
+mod choice;
 mod input_box;
 mod layout;
 mod pattern;
 mod shell;
 
+pub use choice::{list_options, option_named};
 pub use layout::Layout;
 use layout::{Region, Screen};
 use pattern::Pattern;

@@ -14,13 +14,14 @@ use sitrep_proto::{
     files::{self, FileError},
     limits::RUNS_PER_SPOOL,
     time,
-    v1::{Gap, ObservedSession, Position, Update, update::Change},
+    v1::{Gap, Note, ObservedSession, Position, Update, update::Change},
 };
 
 use crate::{evidence::Moment, tracker::Published};
 
 const MAGIC: &[u8] = b"sitrep spool ";
-const FORMAT: u8 = b'1';
+/// Format 2 added notes, so a spool of format 1 opens as it is.
+const FORMAT: u8 = b'2';
 /// Some thousands of updates. Past this the oldest are dropped, and a gap takes their place in history.
 const PENDING_BYTES: usize = 2 << 20;
 /// The file is rewritten when it has grown by this much.
@@ -76,6 +77,8 @@ struct Frame {
     /// The hub has every frame up to this one.
     #[prost(message, optional, tag = "6")]
     acknowledged: Option<Position>,
+    #[prost(message, optional, tag = "7")]
+    note: Option<Note>,
 }
 
 impl Frame {
@@ -139,7 +142,7 @@ impl Spool {
         };
         let mut is_whole = false;
         match bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first) {
-            Some((&FORMAT, mut rest)) => {
+            Some((b'1'..=FORMAT, mut rest)) => {
                 while let Some((frame, after)) = Frame::unframe(rest) {
                     spool.apply(frame);
                     rest = after;
@@ -174,6 +177,13 @@ impl Spool {
         self.record(Frame { stamp, session: Some(published.observed), memory, ..Frame::default() });
     }
 
+    /// Returns its place in the stream.
+    pub fn push_note(&mut self, note: Note, stamp: Stamp) -> Position {
+        let position = self.next;
+        self.record(Frame { stamp, note: Some(note), ..Frame::default() });
+        position
+    }
+
     pub fn acknowledge(&mut self, position: Position) {
         let frame = Frame { acknowledged: Some(position), ..Frame::default() };
         let (framed, before) = (frame.framed(), self.pending.len());
@@ -204,7 +214,8 @@ impl Spool {
     pub fn update_from(&self, from: u64, now: &Stamp) -> Option<(Update, u64)> {
         let pending = self.pending.get(self.pending.partition_point(|pending| pending.number < from))?;
         let frame = pending.frame();
-        let change = frame.session.map(Change::Session).or(frame.gap.map(|cause| Change::Gap(Gap { cause })));
+        let gap = frame.gap.map(|cause| Change::Gap(Gap { cause }));
+        let change = frame.session.map(Change::Session).or(frame.note.map(Change::Note)).or(gap);
         Some((Update { position: Some(pending.position), age_ms: frame.stamp.age_ms(now), change }, pending.number + 1))
     }
 

@@ -110,7 +110,7 @@ fn ages_ignore_the_wall_clock_within_a_boot_and_span_a_reboot() {
 #[test]
 fn a_newer_format_is_left_alone() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, "sitrep spool 2 and more").unwrap();
+    fs::write(&file, "sitrep spool 3 and more").unwrap();
     assert!(matches!(Spool::open(file.path(), &now()), Err(SpoolError::Newer(_))));
-    assert_eq!(fs::read_to_string(&file).unwrap(), "sitrep spool 2 and more");
+    assert_eq!(fs::read_to_string(&file).unwrap(), "sitrep spool 3 and more");
 }

@@ -2,7 +2,7 @@
 
 use sitrep_proto::{
     time,
-    v1::{Liveness, Session, State},
+    v1::{Liveness, Prompt, Session, State},
 };
 
 use super::{Thresholds, Timer, Verdict, fusion::Claims};
@@ -19,6 +19,7 @@ pub struct Condition {
     /// Any program under `sitrep run`. That it runs is all that is known of it.
     pub is_command: bool,
     pub is_in_tool: bool,
+    pub decision: Option<Prompt>,
     /// When it last did anything but animate.
     pub progressed_at: Moment,
     /// The last state that its sources gave, reports aside.
@@ -60,6 +61,10 @@ impl Condition {
         let by_process = |state, evidence| Verdict::alive(state, "", Source::Process, evidence);
         let (verdict, since, rule) = match (&*report, decided) {
             _ if self.is_unwatched => (Verdict::unwatched(), timer.now, "it is not being watched"),
+            _ if let Some(decision) = &self.decision => {
+                let verdict = Verdict::alive(State::Waiting, "decision", Source::Report, &decision.text);
+                (verdict, timer.now, "a session that has asked for a decision waits for it")
+            }
             (Some(report), decided) if decided.is_none() || matches!(report.state, State::Waiting | State::Failed) => {
                 let verdict = Verdict::alive(report.state, "reported", Source::Report, &report.summary);
                 (verdict, timer.now, "a session's own report holds until its next prompt")

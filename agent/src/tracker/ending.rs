@@ -20,6 +20,8 @@ pub enum Omen {
     HangUp,
     /// A thread was closed in good order; this says how that shows.
     Closed(String),
+    /// sitrep ended it, on this one's word.
+    Stopped(String),
     Reboot,
 }
 
@@ -60,6 +62,9 @@ impl Death {
     }
 
     pub fn verdict(&self) -> Verdict {
+        if let Some(Omen::Stopped(actor)) = &self.omen {
+            return dead(State::Ended, "stopped", Source::Process, format!("{actor} stopped it"));
+        }
         let verdict = self.by_omen().or_else(|| self.by_status()).unwrap_or_else(|| self.by_remains());
         if self.last.state == State::Failed && self.omen != Some(Omen::Reboot) {
             // Why it failed says more than how it then went.
@@ -75,6 +80,7 @@ impl Death {
     /// Harnesses catch signals and exit with code 0, but a signal that killed outright needs no interpreting.
     fn by_omen(&self) -> Option<Verdict> {
         Some(match self.omen.as_ref().filter(|_| !matches!(self.status, Some(ExitStatus::Signal(_))))? {
+            Omen::Stopped(_) => return None,
             Omen::Quit if self.status.is_some() => return None,
             Omen::Quit => dead(State::Ended, "exited", Source::Hook, "its user quit"),
             Omen::Terminated => dead(State::Failed, "crashed", Source::Hook, "it was told to terminate"),

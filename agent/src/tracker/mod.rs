@@ -193,6 +193,23 @@ impl Tracker {
         self.sessions.get(subject).map(|tracked| &tracked.session)
     }
 
+    /// The living sessions that have been published, and the last few that died.
+    pub fn published(&self, now: Moment) -> impl Iterator<Item = ObservedSession> {
+        let all = self.sessions.values().chain(&self.lately_dead);
+        all.filter(|tracked| tracked.is_published()).map(move |tracked| tracked.observed(now))
+    }
+
+    /// The living session with this id.
+    pub fn find(&self, short_id: &str) -> Option<&Subject> {
+        let found = self.sessions.iter().find(|(_, tracked)| tracked.session.id == short_id && tracked.is_alive());
+        found.map(|(subject, _)| subject)
+    }
+
+    /// What a session's sources say that it is doing, whatever it has reported.
+    pub fn observed_state(&self, subject: &Subject) -> Option<State> {
+        self.sessions.get(subject)?.observed_state()
+    }
+
     pub fn explain(&self, short_id: &str, now: Moment) -> Option<Explanation> {
         let mut all = self.sessions.values().chain(&self.lately_dead);
         all.find(|tracked| tracked.session.id == short_id).map(|tracked| tracked.explain(now))

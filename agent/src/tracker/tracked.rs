@@ -1,7 +1,7 @@
 //! One session: what is known of it, and what has been said of it.
 
 use serde::{Deserialize, Serialize};
-use sitrep_proto::v1::{Explanation, Liveness, ObservedSession, Session, SourceWord, State};
+use sitrep_proto::v1::{Explanation, Liveness, ObservedSession, Prompt, Session, SourceWord, State};
 
 use super::{
     Thresholds, Timer, Verdict,
@@ -34,6 +34,8 @@ pub struct Memory {
     report: Option<Report>,
     /// The task as the session or its starter gave it, which beats the harness's title.
     stated_task: Option<String>,
+    #[serde(default)]
+    registered_command: String,
 }
 
 #[derive(Debug)]
@@ -46,6 +48,9 @@ pub struct Tracked {
     started: Moment,
     since: Moment,
     topic: String,
+    /// Built from the conversation's id.
+    exact_command: String,
+    dialog: Option<Prompt>,
     condition: Condition,
     /// The rule behind the latest verdict.
     rule: &'static str,
@@ -65,13 +70,15 @@ pub struct Tracked {
 impl Tracked {
     pub fn new(id: String, subject: Subject, started: Moment, thresholds: Thresholds) -> Self {
         Self {
-            memory: Memory { subject, report: None, stated_task: None },
+            memory: Memory { subject, report: None, stated_task: None, registered_command: String::new() },
             session: Session { id, ..Session::default() },
             published: None,
             thresholds,
             started,
             since: started,
             topic: String::new(),
+            exact_command: String::new(),
+            dialog: None,
             condition: Condition::default(),
             rule: "",
             is_unconfirmed: false,
@@ -91,6 +98,9 @@ impl Tracked {
         Self {
             since,
             topic: if memory.stated_task.is_none() { session.task.clone() } else { String::new() },
+            exact_command: Some(session.resume_command.clone())
+                .filter(|it| *it != memory.registered_command)
+                .unwrap_or_default(),
             condition: Condition::resume(&session, since, now),
             published: Some((session.clone(), memory.clone())),
             is_unconfirmed: true,
@@ -119,17 +129,31 @@ impl Tracked {
             Evidence::Conversation { id, resume_command } => {
                 if !self.session.conversation_id.is_empty() && self.session.conversation_id != id {
                     self.topic.clear();
+                    // An empty id says only that the conversation is in doubt.
+                    if !id.is_empty() {
+                        (self.memory.report, self.memory.stated_task, self.session.progress) = (None, None, None);
+                    }
                 }
-                (self.session.conversation_id, self.session.resume_command) = (id, resume_command);
+                (self.session.conversation_id, self.exact_command) = (id, resume_command);
             }
             Evidence::Topic(topic) if !topic.is_empty() => self.topic = mask::for_sending(&topic),
             Evidence::Prompted(prompt) => {
-                self.memory.report = None;
+                (self.memory.report, self.session.progress) = (None, None);
                 if self.topic.is_empty() {
                     self.topic = mask::for_sending(&prompt);
                 }
             }
             Evidence::Assigned(task) => drop(self.memory.stated_task.get_or_insert(mask::for_sending(&task))),
+            Evidence::Registered(command) => self.memory.registered_command = command,
+            Evidence::Advanced(progress) => self.session.progress = Some(progress),
+            Evidence::Usage(usage) => self.session.usage = Some(usage),
+            Evidence::Deciding(decision) => self.condition.decision = decision,
+            Evidence::Dialog(dialog) => self.dialog = dialog,
+            Evidence::Launched { by, purpose } => {
+                (self.session.launched_by, self.session.purpose) = (by, mask::for_sending(&purpose));
+                self.is_announced = true;
+            }
+            Evidence::Stopping(actor) => self.omen = Some((now, Omen::Stopped(actor), self.last_alive(now))),
             Evidence::Announced => self.is_announced = true,
             Evidence::Background(count) => self.session.background = count,
             Evidence::Claim(source, claim) => self.condition.claims.set(source, claim),
@@ -165,21 +189,33 @@ impl Tracked {
         let (verdict, began) = next?;
         self.is_unconfirmed = false;
         self.adopt(verdict, began);
+        self.adopt_prompt(now);
         let report = self.memory.report.as_ref();
         self.session.pid = self.memory.subject.process.pid.unsigned_abs();
         self.session.task = self.memory.stated_task.clone().unwrap_or_else(|| self.topic.clone());
         self.session.summary = report.map(|report| report.summary.clone()).unwrap_or_default();
         self.session.next_action = report.map(|report| report.next_action.clone()).unwrap_or_default();
+        let commands = [&self.exact_command, &self.memory.registered_command];
+        self.session.resume_command = commands.into_iter().find(|it| !it.is_empty()).cloned().unwrap_or_default();
         self.session.tame();
         if self.published.as_ref().is_some_and(|(session, memory)| *session == self.session && *memory == self.memory) {
             return None;
         }
         self.published = Some((self.session.clone(), self.memory.clone()));
-        Some(ObservedSession {
+        Some(self.observed(now))
+    }
+
+    pub fn observed(&self, now: Moment) -> ObservedSession {
+        ObservedSession {
             session: Some(self.session.clone()),
             state_age_ms: now.saturating_sub(self.since),
             session_age_ms: now.saturating_sub(self.started),
-        })
+        }
+    }
+
+    /// What its sources say that it is doing, whatever it has reported.
+    pub fn observed_state(&self) -> Option<State> {
+        self.condition.observed_state
     }
 
     pub fn is_published(&self) -> bool {
@@ -230,7 +266,7 @@ impl Tracked {
     fn foresee(&mut self, now: Moment, omen: Omen) {
         match &mut self.omen {
             Some((at, earlier, _)) if now <= *at + OMEN_SPAN => {
-                if omen == Omen::HangUp {
+                if omen == Omen::HangUp && !matches!(earlier, Omen::Stopped(_)) {
                     *earlier = omen;
                 }
             }
@@ -292,6 +328,16 @@ impl Tracked {
         } else {
             Some((current, now))
         }
+    }
+
+    /// One question that follows another is a new wait.
+    fn adopt_prompt(&mut self, now: Moment) {
+        let prompt = self.condition.decision.as_ref().or(self.dialog.as_ref());
+        let prompt = prompt.filter(|_| self.session.state() == State::Waiting).cloned();
+        if prompt.as_ref().zip(self.session.prompt.as_ref()).is_some_and(|(new, old)| new.id != old.id) {
+            (self.session.episode, self.since) = (self.session.episode + 1, now);
+        }
+        self.session.prompt = prompt;
     }
 
     fn adopt(&mut self, verdict: Verdict, began: Moment) {

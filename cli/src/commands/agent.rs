@@ -8,7 +8,7 @@ use sitrep_proto::{
     limits::LABELS_PER_HOST,
     time,
     token::JoinToken,
-    v1::{CreateTokenRequest, Role},
+    v1::{CreateTokenRequest, Host, Role},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -31,6 +31,9 @@ pub struct Args {
     /// Keep tasks, summaries and evidence on this machine
     #[arg(long)]
     private: bool,
+    /// Let operators type into, start and stop sessions on this machine
+    #[arg(long)]
+    allow_control: bool,
 }
 
 impl Args {
@@ -42,6 +45,7 @@ impl Args {
         }
         config.tmux_sockets = config.tmux_sockets.iter().map(path::absolute).collect::<Result<_, _>>()?;
         config.private |= self.private;
+        config.allow_control |= self.allow_control;
         Ok(())
     }
 }
@@ -75,10 +79,11 @@ pub async fn serve(context: &Context, stopping: CancellationToken) -> Result<()>
     let agent = Agent::open(Options {
         directory: home.agent(),
         credentials: home.identity(),
-        host: whoami::this_host(context, &catalogue)?,
+        host: Host { allows_control: config.allow_control, ..whoami::this_host(context, &catalogue)? },
         catalogue,
         tmux_sockets: config.tmux_sockets.clone(),
         private: config.private,
+        resume_programs: config.resume_programs.clone(),
         thresholds: Thresholds {
             unanswered_after: config.unanswered_after.map_or(defaults.unanswered_after, |span| span.0),
             no_progress_after: config.no_progress_after.map_or(defaults.no_progress_after, |span| span.0),

@@ -1,14 +1,14 @@
-//! `ack` and `name`.
+//! `ack`, `mute` and `name`.
 
 use anyhow::Result;
 use sitrep_proto::{
     enrol::within_deadline,
-    json,
-    v1::{AcknowledgeSessionRequest, NameSessionRequest, Session},
+    json, time,
+    v1::{AcknowledgeSessionRequest, MuteSessionRequest, NameSessionRequest, Session},
 };
 
 use super::Context;
-use crate::{client::Client, output};
+use crate::{client::Client, config::Span, output};
 
 #[derive(clap::Args)]
 pub struct AckArgs {
@@ -22,6 +22,29 @@ pub struct NameArgs {
     session: String,
     /// An empty one removes the alias
     alias: String,
+}
+
+#[derive(clap::Args)]
+pub struct MuteArgs {
+    /// An id, a unique prefix of one, an alias, or HOST:DIRNAME
+    session: String,
+    /// How long [default: for good]
+    #[arg(long = "for", value_name = "DURATION")]
+    span: Option<Span>,
+    /// Let it alert again
+    #[arg(long, conflicts_with = "span")]
+    off: bool,
+}
+
+pub async fn mute(args: MuteArgs, context: Context) -> Result<()> {
+    let (duration_ms, outcome) = match args.span {
+        _ if args.off => (Some(0), " alerts again.".to_owned()),
+        Some(Span(span)) => (Some(time::millis(span)), format!(" is muted for {}.", humantime::format_duration(span))),
+        None => (None, " is muted; `--off` undoes that.".to_owned()),
+    };
+    let mut fleet = Client::connect(&context.home).await?.fleet();
+    let reply = within_deadline(fleet.mute_session(MuteSessionRequest { session: args.session, duration_ms })).await?;
+    confirm(&context, reply.session, &outcome)
 }
 
 pub async fn acknowledge(args: AckArgs, context: Context) -> Result<()> {

@@ -10,8 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 use sitrep_agent::{
     harness::Harness,
-    identity,
-    local::{self, Request},
+    identity, local,
     setup::{self, HookStatus},
 };
 use sitrep_proto::{credentials::Credentials, error_chain, time, v1::Host};
@@ -144,7 +143,7 @@ fn certificate(home: &Home, joined: Option<&Credentials>) -> Option<Finding> {
 
 async fn agent(home: &Home, own: Option<&Host>) -> Vec<Finding> {
     let restart = "restart it: `systemctl --user restart sitrep-agent`, or stop and start `sitrep agent`";
-    let running = match local::ask(&home.agent(), &Request::Ping).await {
+    let running = match local::Client::new(home.agent()).ping().await {
         Err(error) => Finding::error("agent", &error, restart),
         Ok(version) if version != env!("CARGO_PKG_VERSION") => {
             Finding::warning("agent", format!("is version {version}"), restart)

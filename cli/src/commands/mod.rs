@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod agent;
 mod annotate;
+mod away;
 mod classify;
 #[cfg(target_os = "linux")]
 mod doctor;
@@ -16,6 +17,7 @@ mod hub;
 mod join;
 mod ls;
 mod members;
+mod notify;
 #[cfg(target_os = "linux")]
 mod report;
 #[cfg(target_os = "linux")]
@@ -24,12 +26,15 @@ mod run;
 mod service;
 mod setup;
 mod show;
+pub mod statusline;
 mod token;
+mod top;
 #[cfg(target_os = "linux")]
 mod up;
 mod wait;
 mod watch;
-mod whoami;
+mod web;
+pub mod whoami;
 
 use std::process::ExitCode;
 
@@ -71,12 +76,22 @@ enum Command {
     Hosts,
     /// Take a session off the top of the list until it next needs you
     Ack(annotate::AckArgs),
+    /// Hold back a session's alerts
+    Mute(annotate::MuteArgs),
+    /// Say whether you are away from the desk, so that sessions and alerts can tell you more
+    Away(away::Args),
+    /// A live view of the fleet in this terminal
+    Top(top::Args),
+    /// Print a one-time link to the dashboard, and manage logins
+    Web(web::Args),
+    /// Try the notification channels
+    Notify(notify::Args),
     /// Give a session an alias
     Name(annotate::NameArgs),
     /// Read the state off one captured screen
     Classify(classify::Args),
     /// Say which machine this is, and which hub it has
-    Whoami,
+    Whoami(whoami::Args),
     /// Check this machine's set-up, and say how to fix what is wrong
     #[cfg(target_os = "linux")]
     Doctor,
@@ -85,7 +100,12 @@ enum Command {
         /// The id of the harness that is calling
         harness: String,
     },
-    /// Install the hooks with which harnesses report to sitrep
+    /// Print this machine's name in front of Claude Code's status line; `setup` has Claude Code run it
+    Statusline(statusline::Args),
+    /// Serve sitrep's tools to a harness over stdio; `setup` has harnesses run it
+    #[cfg(target_os = "linux")]
+    Mcp,
+    /// Put sitrep inside each harness: hooks, this machine's name, MCP tools and skills
     Setup(setup::Args),
     /// Run any program as a session
     #[cfg(target_os = "linux")]
@@ -122,7 +142,7 @@ pub struct Context {
 }
 
 impl Context {
-    fn catalogue(&self) -> Result<Catalogue> {
+    pub fn catalogue(&self) -> Result<Catalogue> {
         Ok(Catalogue::load(&self.home.config_file.with_file_name("rules"))?)
     }
 }
@@ -168,15 +188,22 @@ impl Command {
             Self::Wait(args) => return wait::run(args, context).await,
             #[cfg(target_os = "linux")]
             Self::Doctor => return doctor::run(context).await,
-            // `main` runs it where there can be an agent.
-            Self::Hook { .. } => Ok(()),
+            // `main` runs these, since nothing may make them fail.
+            Self::Hook { .. } | Self::Statusline(_) => Ok(()),
+            #[cfg(target_os = "linux")]
+            Self::Mcp => Ok(()),
             Self::Watch(args) => watch::run(args, context).await,
             Self::History(args) => history::run(args, context).await,
             Self::Hosts => hosts::run(context).await,
             Self::Ack(args) => annotate::acknowledge(args, context).await,
             Self::Name(args) => annotate::name(args, context).await,
             Self::Classify(args) => classify::run(args, &context),
-            Self::Whoami => whoami::run(&context),
+            Self::Whoami(args) => whoami::run(&args, &context),
+            Self::Mute(args) => annotate::mute(args, context).await,
+            Self::Away(args) => away::run(args, context).await,
+            Self::Top(args) => Box::pin(top::run(args, context)).await,
+            Self::Web(args) => web::run(args, context).await,
+            Self::Notify(args) => return notify::run(args, context).await,
             Self::Setup(args) => return setup::run(&args, &context),
             #[cfg(target_os = "linux")]
             Self::Run(args) => return run::run(args, context).await,

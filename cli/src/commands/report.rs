@@ -1,11 +1,7 @@
 use std::env;
 
 use anyhow::Result;
-use sitrep_agent::{
-    evidence::Report,
-    harness::codex,
-    local::{self, Request},
-};
+use sitrep_agent::{evidence::Report, harness::codex, local};
 use sitrep_proto::{text, v1::State};
 
 use super::Context;
@@ -46,7 +42,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
         next_action: args.next.as_deref().map(line).unwrap_or_default(),
         at: None,
     };
-    local::ask(&context.home.agent(), &Request::Report { report, thread: env::var(codex::THREAD_VARIABLE).ok() })
-        .await?;
+    let agent = local::Client { directory: context.home.agent(), thread: env::var(codex::THREAD_VARIABLE).ok() };
+    agent.report(report).await?;
     Ok(())
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use sitrep_agent::{
     evidence::ExitStatus,
-    local::{self, Request, Run},
+    local::{self, Run},
 };
 use sitrep_proto::text;
 use tokio::signal::unix::{SignalKind, signal};
@@ -63,7 +63,8 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
         cwd: env::current_dir().unwrap_or_default().to_string_lossy().into_owned(),
         status: None,
     };
-    let announce = async |run: &Run| local::ask(&context.home.agent(), &Request::Run(run.clone())).await;
+    let agent = local::Client::new(context.home.agent());
+    let announce = async |run: &Run| agent.announce(run.clone()).await;
     if let Err(error) = announce(&run).await {
         output::say(&format!("sitrep: not watched yet: {error}"));
     }

@@ -15,6 +15,9 @@ use crate::{
     output::{self, style::Text},
 };
 
+#[derive(clap::Args)]
+pub struct Args {}
+
 /// This machine as its agent describes it. Once it has joined, its certificate names it.
 pub fn this_host(Context { home, config, .. }: &Context, catalogue: &Catalogue) -> Result<Host> {
     let name = match Credentials::load(&home.identity())? {
@@ -33,7 +36,7 @@ pub fn this_host(Context { home, config, .. }: &Context, catalogue: &Catalogue) 
 }
 
 /// It reads only this machine's files, so it works with the hub down.
-pub fn run(context: &Context) -> Result<()> {
+pub fn run(_: &Args, context: &Context) -> Result<()> {
     let mut host = this_host(context, &context.catalogue()?)?;
     host.tame();
     let credentials = client::credentials(&context.home)?;

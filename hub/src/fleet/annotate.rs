@@ -1,6 +1,6 @@
-//! What people add to a session: an acknowledgement or an alias.
+//! What people add to a session: an acknowledgement, a mute or an alias.
 
-use sitrep_proto::{names::Name, v1::Session};
+use sitrep_proto::{names::Name, time, v1::Session};
 
 use super::{Draft, query::resolve};
 use crate::{
@@ -8,7 +8,24 @@ use crate::{
     refusal::Refusal,
 };
 
+/// Longer than any session lives.
+const LONGEST_MUTE_MS: u64 = 100 * 365 * 24 * 3600 * 1000;
+
 impl Draft<'_> {
+    /// No duration mutes it for good, and zero unmutes it.
+    pub fn mute(&mut self, actor: &str, session: &str, duration_ms: Option<u64>) -> Result<Session, Refusal> {
+        let mut entry = resolve(self.members(), session)?.as_ref().clone();
+        let span_ms = duration_ms.unwrap_or(u64::MAX).min(LONGEST_MUTE_MS);
+        entry.reported.muted_until = (span_ms > 0).then(|| time::timestamp(self.now_ms + span_ms));
+        let detail = match span_ms {
+            0 => "unmuted".to_owned(),
+            LONGEST_MUTE_MS => "for good".to_owned(),
+            _ => format!("for {}", time::brief(span_ms)),
+        };
+        self.push(Record::of_session(kind::MUTED, entry.clone()).by(actor).saying(detail));
+        Ok(entry.view())
+    }
+
     pub fn acknowledge(&mut self, actor: &str, session: &str) -> Result<Session, Refusal> {
         let mut entry = resolve(self.members(), session)?.as_ref().clone();
         if entry.attention() {

@@ -15,7 +15,7 @@ use crate::{
 pub struct Draft<'a> {
     pub(super) base: &'a Fleet,
     pub now_ms: u64,
-    drafted: Drafted,
+    pub(super) drafted: Drafted,
 }
 
 #[derive(Default)]
@@ -26,6 +26,7 @@ pub struct Drafted {
     /// `None` marks a removal.
     pub(super) members: BTreeMap<String, Option<Member>>,
     pub(super) tokens: BTreeMap<Vec<u8>, Option<TokenEntry>>,
+    pub(super) settings: BTreeMap<String, Option<Vec<u8>>>,
 }
 
 impl<'a> Draft<'a> {
@@ -83,6 +84,9 @@ impl<'a> Draft<'a> {
         match &record.write {
             Some(Write::Token(token)) => drop(drafted.tokens.insert(token.secret_hash.clone(), Some(token.clone()))),
             Some(Write::RemoveToken(token)) => drop(drafted.tokens.insert(token.secret_hash.clone(), None)),
+            Some(Write::Setting(it)) => drop(drafted.settings.insert(it.key.clone(), Some(it.value.clone()))),
+            Some(Write::RemoveSetting(key)) => drop(drafted.settings.insert(key.clone(), None)),
+            None if record.member.is_empty() => {}
             _ => {
                 let slot = drafted.members.entry(record.member.clone());
                 let slot = slot.or_insert_with(|| self.base.member(&record.member).cloned());

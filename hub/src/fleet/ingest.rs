@@ -34,6 +34,7 @@ impl Draft<'_> {
                     Err(refusal) => Record::new(kind::GAP, host, None).saying(format!("dropped an update: {refusal}")),
                 }
             }
+            Some(update::Change::Note(note)) => self.record_of_note(host, note),
             Some(update::Change::Gap(gap)) => {
                 Record::new(kind::GAP, host, None).saying(text::sentence(&gap.cause, SENTENCE_CHARS))
             }
@@ -94,29 +95,34 @@ impl Draft<'_> {
         self.push(Record::of_session(kind::STATE, entry));
     }
 
-    /// Pushes a record. A session that takes up a dead one's conversation settles the dead one's attention.
-    fn push_observed(&mut self, record: Record) {
-        let mut resumed = Vec::new();
-        if let (Some(session), Some(member)) = (record.session(), self.member(&record.member))
-            && !session.is_dead()
-            && !session.conversation_id.is_empty()
-            && (member.sessions.get(session.short_id()))
-                .is_none_or(|before| before.reported.conversation_id != session.conversation_id)
-        {
-            let same_conversation = member.sessions.values().filter(|other| {
-                other.reported.conversation_id == session.conversation_id
-                    && other.reported.is_dead()
-                    && other.attention()
-            });
-            resumed.extend(same_conversation.map(|other| {
-                let entry =
-                    SessionEntry { acknowledged_episode: Some(other.reported.episode), ..other.as_ref().clone() };
-                Record::of_session(kind::ACKNOWLEDGED, entry).saying(format!("resumed as {}", session.id))
-            }));
+    /// Pushes a record, and the events that follow from it.
+    fn push_observed(&mut self, mut record: Record) {
+        let mut followers = Vec::new();
+        if let (Some(Write::Session(entry)), Some(member)) = (&mut record.write, self.member(&record.member)) {
+            let before = member.sessions.get(entry.reported.short_id()).map(|before| &before.reported);
+            if before.is_none_or(|before| before.conversation_id != entry.reported.conversation_id) {
+                followers.extend(link_to_predecessor(member, &mut entry.reported));
+            }
+            // A report may change the state and the task at once, and each is an event.
+            let has_new_task = before.is_some_and(|before| before.task != entry.reported.task);
+            if record.kind == kind::STATE && has_new_task && !entry.reported.summary.is_empty() {
+                followers.push(Record::of_session(kind::TASK, entry.as_ref().clone()));
+            }
         }
         self.push(record);
-        resumed.into_iter().for_each(|record| self.push(record));
+        followers.into_iter().for_each(|record| self.push(record));
     }
+}
+
+/// A session that takes up a dead one's conversation is linked to it, and settles its attention.
+fn link_to_predecessor(member: &Member, session: &mut Session) -> Option<Record> {
+    let is_earlier = |other: &Session| other.is_dead() && other.conversation_id == session.conversation_id;
+    let earlier = member.sessions.values().filter(|other| is_earlier(&other.reported));
+    let latest = earlier.max_by_key(|other| time::to_ms(other.reported.since));
+    let latest = latest.filter(|_| !session.is_dead() && !session.conversation_id.is_empty())?;
+    session.resumed_from.clone_from(&latest.reported.id);
+    let entry = SessionEntry { acknowledged_episode: Some(latest.reported.episode), ..latest.as_ref().clone() };
+    Some(Record::of_session(kind::RESUMED, entry).saying(format!("resumed as {}", session.id)))
 }
 
 /// Turns an agent's words into an entry. Whatever names a host comes from `member`, never from the message.
@@ -133,8 +139,11 @@ fn admit(member: &Member, observed: ObservedSession, observed_at_ms: u64) -> Res
     session.host_color.clone_from(&host.color);
     session.labels.clone_from(&host.labels);
     session.alias = before.map(|before| before.reported.alias.clone()).unwrap_or_default();
-    session.launched_by.clear();
-    session.purpose.clear();
+    session.muted_until = before.and_then(|before| before.reported.muted_until);
+    session.resumed_from = before.map(|before| before.reported.resumed_from.clone()).unwrap_or_default();
+    if let Some(launched) = before.map(|before| &before.reported).filter(|before| !before.launched_by.is_empty()) {
+        (session.launched_by, session.purpose) = (launched.launched_by.clone(), launched.purpose.clone());
+    }
     session.set_last_known_state(State::Unspecified);
     make_consistent(&mut session);
 

@@ -4,8 +4,10 @@ mod annotate;
 mod draft;
 mod ingest;
 mod membership;
+mod notes;
 mod presence;
 mod query;
+mod settings;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -19,7 +21,7 @@ use sitrep_proto::{
 };
 
 use crate::{
-    record::{Key, MemberEntry, Record, Saved, SessionEntry, TokenEntry, Trail, Write},
+    record::{Key, MemberEntry, Record, Saved, SessionEntry, Setting, TokenEntry, Trail, Write},
     refusal::Refusal,
 };
 
@@ -33,6 +35,7 @@ pub struct Fleet {
     members: BTreeMap<String, Member>,
     /// By the hash of the secret.
     tokens: BTreeMap<Vec<u8>, TokenEntry>,
+    settings: BTreeMap<String, Vec<u8>>,
 }
 
 #[derive(Clone, Default)]
@@ -104,6 +107,9 @@ impl Fleet {
         match &record.write {
             Some(Write::Token(token)) => drop(self.tokens.insert(token.secret_hash.clone(), token.clone())),
             Some(Write::RemoveToken(token)) => drop(self.tokens.remove(&token.secret_hash)),
+            Some(Write::Setting(Setting { key, value })) => drop(self.settings.insert(key.clone(), value.clone())),
+            Some(Write::RemoveSetting(key)) => drop(self.settings.remove(key)),
+            None if record.member.is_empty() => {}
             Some(Write::RemoveMember(_)) => drop(self.members.remove(&record.member)),
             _ => self.members.entry(record.member.clone()).or_default().apply(record),
         }
@@ -122,6 +128,7 @@ impl Fleet {
         self.revision = drafted.revision;
         merge(&mut self.members, drafted.members);
         merge(&mut self.tokens, drafted.tokens);
+        merge(&mut self.settings, drafted.settings);
     }
 
     /// One piece of the snapshot, or `None` if it no longer exists.
@@ -138,6 +145,9 @@ impl Fleet {
                 saved.session = Some(self.member(host)?.sessions.get(short)?.as_ref().clone());
             }
             Key::Token(hash) => saved.token = Some(self.tokens.get(hash)?.clone()),
+            Key::Setting(key) => {
+                saved.setting = Some(Setting { key: key.clone(), value: self.settings.get(key)?.clone() })
+            }
         }
         Some(saved)
     }
@@ -151,6 +161,7 @@ impl Fleet {
         if let Some(entry) = saved.session {
             self.members.entry(entry.reported.host.clone()).or_default().insert(entry);
         }
+        self.settings.extend(saved.setting.map(|setting| (setting.key, setting.value)));
         if let Some(token) = saved.token {
             self.tokens.insert(token.secret_hash.clone(), token);
         }

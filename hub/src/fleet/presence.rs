@@ -55,6 +55,7 @@ impl Draft<'_> {
             ssh: hello.ssh,
             descriptor: hello.descriptor,
             degraded: hello.degraded,
+            allows_control: hello.allows_control,
             ..entry.host
         };
         let kind = match &entry.host.degraded {

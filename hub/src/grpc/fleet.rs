@@ -146,4 +146,30 @@ impl FleetService for Api {
             self.0.ledger.write(move |draft| draft.name_session(caller.name(), &request.session, alias)).await?;
         Ok(Response::new(NameSessionResponse { session: Some(session) }))
     }
+
+    async fn mute_session(
+        &self,
+        request: Request<MuteSessionRequest>,
+    ) -> Result<Response<MuteSessionResponse>, Status> {
+        let (caller, request) = (Caller::of(&request)?, request.into_inner());
+        let session =
+            self.0.ledger.write(move |draft| draft.mute(caller.name(), &request.session, request.duration_ms)).await?;
+        Ok(Response::new(MuteSessionResponse { session: Some(session) }))
+    }
+
+    async fn get_audience(&self, _: Request<GetAudienceRequest>) -> Result<Response<GetAudienceResponse>, Status> {
+        Ok(Response::new(GetAudienceResponse { audience: Some(self.0.audience.borrow().clone()) }))
+    }
+
+    async fn set_away(&self, request: Request<SetAwayRequest>) -> Result<Response<SetAwayResponse>, Status> {
+        let (caller, is_away, shared) = (Caller::of(&request)?, request.get_ref().is_away, self.0.clone());
+        let set = self.0.ledger.write(move |draft| {
+            draft.set_away(caller.name(), is_away);
+            // In the writer, so that two switches at once end the same here as on disk.
+            shared.audience.send_if_modified(|audience| std::mem::replace(&mut audience.is_away, is_away) != is_away);
+            Ok(())
+        });
+        set.await?;
+        Ok(Response::new(SetAwayResponse { audience: Some(self.0.audience.borrow().clone()) }))
+    }
 }

@@ -12,12 +12,12 @@ use sitrep_proto::{
     limits::SESSIONS_PER_INVENTORY,
     time,
     v1::{
-        Heartbeat, Host, ObservedSession, Probe, Update, UplinkRequest, UplinkResponse, Welcome,
+        Audience, Heartbeat, Host, ObservedSession, Probe, Update, UplinkRequest, UplinkResponse, Welcome,
         agent_service_server::AgentService, uplink_request::Message as Said, uplink_response::Message as Answer,
     },
 };
 use tokio::{
-    sync::mpsc,
+    sync::{mpsc, watch},
     time::{Instant, sleep_until, timeout},
 };
 use tokio_stream::wrappers::ReceiverStream;
@@ -113,6 +113,7 @@ struct Uplink {
     answers: Answers,
     heard_at: Instant,
     inventory: Vec<ObservedSession>,
+    audience: watch::Receiver<Audience>,
 }
 
 impl Uplink {
@@ -140,8 +141,10 @@ impl Uplink {
             shared.ledger.write(move |draft| draft.mark_conflict(&name, machine)).await?;
             return Err(Refusal::Clone(identity.name.clone()));
         };
+        let mut audience = shared.audience.subscribe();
+        audience.mark_changed();
         let seat = Seat { shared, identity, link };
-        Ok((Self { seat, requests, answers, heard_at: Instant::now(), inventory: Vec::new() }, hello))
+        Ok((Self { seat, requests, answers, heard_at: Instant::now(), inventory: Vec::new(), audience }, hello))
     }
 
     async fn run(mut self, hello: Host) {
@@ -216,6 +219,10 @@ impl Uplink {
                 biased;
                 () = self.seat.link.probe_wanted.notified() => self.answer(Answer::Probe(Probe {})),
                 command = self.seat.link.commands.next() => self.answer(Answer::Command(command)),
+                Ok(()) = self.audience.changed() => {
+                    let audience = self.audience.borrow_and_update().clone();
+                    self.answer(Answer::Audience(audience));
+                }
                 request = self.requests.message() => return request.ok().flatten(),
                 () = &mut silence => return None,
             }
@@ -242,7 +249,7 @@ impl Uplink {
     async fn heartbeat(&mut self, lost_after: Duration) -> Result<(), Refusal> {
         let link = &self.seat.link;
         link.heartbeat_heard.notify_waiters();
-        self.answer(Answer::Heartbeat(Heartbeat {}));
+        self.answer(Answer::Heartbeat(Heartbeat::default()));
         let clone_seen_at_ms = link.clone_seen_at_ms.load(Relaxed);
         if clone_seen_at_ms != 0 && time::now_ms() > clone_seen_at_ms + time::millis(lost_after * CONFLICT_SPANS) {
             link.clone_seen_at_ms.store(0, Relaxed);

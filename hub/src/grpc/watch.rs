@@ -67,7 +67,7 @@ impl Watcher {
                 Some(caught_up) => caught_up,
                 None => self.snapshot().await?,
             };
-            self.send(WatchType::Synced, revision, true, None).await?;
+            self.send(self.resumable(WatchType::Synced, revision, None)).await?;
             loop {
                 match feed.recv().await {
                     Ok(change) => self.tell(&change, false).await?,
@@ -85,12 +85,12 @@ impl Watcher {
             let hosts: Vec<_> = hosts.map(|member| self.shared.host_view(fleet, &member.entry)).collect();
             (fleet.revision, hosts, fleet.sessions(&self.selection, "", time::now_ms()).cloned().collect::<Vec<_>>())
         });
-        self.send(WatchType::Reset, revision, false, None).await?;
+        self.send(message(WatchType::Reset, revision, None)).await?;
         for host in hosts {
-            self.send(WatchType::Upsert, revision, false, Some(Subject::Host(host))).await?;
+            self.send(message(WatchType::Upsert, revision, Some(Subject::Host(host)))).await?;
         }
         for entry in sessions {
-            self.send(WatchType::Upsert, revision, false, Some(Subject::Session(entry.view()))).await?;
+            self.send(message(WatchType::Upsert, revision, Some(Subject::Session(entry.view())))).await?;
         }
         Ok((revision, feed))
     }
@@ -120,19 +120,20 @@ impl Watcher {
             Changed::Session { after, .. } => Subject::Session(after.view()),
             Changed::Member(entry) => Subject::Host(self.shared.host_view(&self.shared.ledger.fleet(), entry)),
         };
-        self.send(kind, change.revision, true, Some(subject)).await
+        let event = change.event.as_deref().cloned();
+        self.send(WatchResponse { event, ..self.resumable(kind, change.revision, Some(subject)) }).await
     }
 
-    async fn send(
-        &self,
-        kind: WatchType,
-        revision: u64,
-        resumable: bool,
-        subject: Option<Subject>,
-    ) -> Result<(), Refusal> {
+    fn resumable(&self, kind: WatchType, revision: u64, subject: Option<Subject>) -> WatchResponse {
         let token = ResumeToken { epoch: self.shared.ledger.store().epoch, revision };
-        let resume_token = if resumable { token.to_string() } else { String::new() };
-        let message = WatchResponse { r#type: kind.into(), revision, resume_token, subject };
+        WatchResponse { resume_token: token.to_string(), ..message(kind, revision, subject) }
+    }
+
+    async fn send(&self, message: WatchResponse) -> Result<(), Refusal> {
         self.out.send(Ok(message)).await.map_err(|_| Refusal::Stopping)
     }
+}
+
+fn message(kind: WatchType, revision: u64, subject: Option<Subject>) -> WatchResponse {
+    WatchResponse { r#type: kind.into(), revision, subject, ..WatchResponse::default() }
 }

@@ -4,14 +4,19 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod alerts;
 mod bad_input;
+mod browser;
 mod commands;
 mod durability;
 mod hooks;
+mod http;
 mod ingestion;
 mod listing;
 mod live;
+mod mcp;
 mod membership;
 mod presence;
 mod setup;
+mod top;
 mod watching;

@@ -4,8 +4,11 @@ mod codex;
 mod discovery;
 mod endings;
 mod fleet;
+mod indicator;
 mod matrix;
+mod reports;
 mod stalls;
+mod supervising;
 mod tools;
 
 use serde_json::{Value, json};

@@ -1,0 +1,141 @@
+//! Calling the agent.
+
+use std::{
+    fs::File,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::de::DeserializeOwned;
+use sitrep_proto::v1::{ActRequest, ActResponse, ProgressEntry, Session, Usage};
+use tokio::{net::UnixStream, time::timeout};
+
+use super::{
+    Decision, Hook, Refused, Reply, Request, Run, Standing,
+    wire::{self, Wire},
+};
+use crate::{
+    clock,
+    evidence::{ProcessId, Report},
+    harness::hook::HookEvent,
+    source::process::Process,
+};
+
+/// Longer than the agent takes over its first look at the machine.
+const TIMEOUT: Duration = Duration::from_secs(4);
+/// A hook is its harness's child or grandchild, behind a wrapper or two at most.
+const HOOK_ANCESTORS: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LocalError {
+    #[error("no agent is running here; start one with `sitrep agent` or `sitrep up`")]
+    NoAgent,
+    #[error("the agent did not answer")]
+    Silent(#[source] io::Error),
+    #[error(transparent)]
+    Refused(#[from] Refused),
+}
+
+impl From<io::Error> for LocalError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Self::NoAgent,
+            _ => Self::Silent(error),
+        }
+    }
+}
+
+/// The agent knows the calling session by this process's ancestry.
+#[derive(Clone, Debug)]
+pub struct Client {
+    /// The agent's.
+    pub directory: PathBuf,
+    /// The Codex thread that this call is for, if the harness names one.
+    pub thread: Option<String>,
+}
+
+impl Client {
+    pub fn new(directory: PathBuf) -> Self {
+        Self { directory, thread: None }
+    }
+
+    /// The agent's version.
+    pub async fn ping(&self) -> Result<String, LocalError> {
+        self.ask(&Request::Ping, TIMEOUT).await
+    }
+
+    pub async fn announce(&self, run: Run) -> Result<(), LocalError> {
+        self.ask(&Request::Run(run), TIMEOUT).await
+    }
+
+    pub async fn standing(&self) -> Result<Standing, LocalError> {
+        self.ask(&Request::Standing { thread: self.thread.clone() }, TIMEOUT).await
+    }
+
+    /// This host's living sessions and the last few that died, as the agent sees them.
+    pub async fn sessions(&self) -> Result<Vec<Session>, LocalError> {
+        let sessions: Vec<Wire<Session>> = self.ask(&Request::Sessions, TIMEOUT).await?;
+        Ok(sessions.into_iter().map(|Wire(session)| session).collect())
+    }
+
+    /// Returns the session's id.
+    pub async fn report(&self, report: Report) -> Result<String, LocalError> {
+        self.ask(&Request::Report { report, thread: self.thread.clone() }, TIMEOUT).await
+    }
+
+    /// Returns the session's id.
+    pub async fn register(&self, resume_command: String) -> Result<String, LocalError> {
+        self.ask(&Request::Register { resume_command, thread: self.thread.clone() }, TIMEOUT).await
+    }
+
+    /// Returns whether a dashboard was handed the entry.
+    pub async fn progress(&self, entry: ProgressEntry) -> Result<bool, LocalError> {
+        self.ask(&Request::Progress { entry: Wire(entry), thread: self.thread.clone() }, TIMEOUT).await
+    }
+
+    /// The chosen option or the user's words, or `None` if nobody answered in time. Dropping this withdraws it.
+    pub async fn decide(&self, decision: Decision, patience: Duration) -> Result<Option<String>, LocalError> {
+        let request = Request::Decide { decision, thread: self.thread.clone() };
+        timeout(patience, self.exchange(&request)).await.ok().transpose()
+    }
+
+    /// Acts on this host, for the calling session.
+    pub async fn act(&self, request: ActRequest) -> Result<ActResponse, LocalError> {
+        let patience = TIMEOUT + request.action.clone().unwrap_or_default().longest();
+        let Wire(response) =
+            self.ask(&Request::Act { request: Wire(request), thread: self.thread.clone() }, patience).await?;
+        Ok(response)
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, request: &Request, patience: Duration) -> Result<T, LocalError> {
+        timeout(patience, self.exchange(request)).await.map_err(io::Error::from)?
+    }
+
+    async fn exchange<T: DeserializeOwned>(&self, request: &Request) -> Result<T, LocalError> {
+        let mut stream = UnixStream::connect(wire::short_path(&File::open(&self.directory)?)).await?;
+        wire::send(&mut stream, request).await?;
+        let answer = wire::receive::<Reply>(&mut stream).await??;
+        Ok(serde_json::from_value(answer).map_err(io::Error::from)?)
+    }
+}
+
+/// Tells the agent of a hook's event.
+pub fn tell_hook(directory: &Path, harness: &str, event: HookEvent) -> io::Result<()> {
+    tell(directory, |ancestors| {
+        Request::Hook(Box::new(Hook { harness: harness.to_owned(), ancestors, at: clock::now(), event }))
+    })
+}
+
+/// Tells the agent what the harness above this process says of its model.
+pub fn tell_usage(directory: &Path, usage: Usage) -> io::Result<()> {
+    tell(directory, |ancestors| Request::Usage { ancestors, usage: Wire(usage) })
+}
+
+/// It has no runtime and waits for no reply, so that the harness is not held up.
+fn tell(directory: &Path, request: impl FnOnce(Vec<ProcessId>) -> Request) -> io::Result<()> {
+    let mut stream = std::os::unix::net::UnixStream::connect(wire::short_path(&File::open(directory)?))?;
+    let own = Process::get(rustix::process::getpid().as_raw_nonzero().get()).ok_or(io::ErrorKind::NotFound)?;
+    let ancestors = own.ancestors().take(HOOK_ANCESTORS).map(|process| process.id).collect();
+    stream.write_all(wire::line(&request(ancestors))?.as_bytes())
+}

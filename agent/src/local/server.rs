@@ -1,0 +1,73 @@
+//! Taking calls.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    time::Duration,
+};
+
+use tokio::{
+    io::AsyncReadExt,
+    net::{UnixListener, UnixStream},
+    sync::{mpsc, oneshot},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+use super::{Refused, Reply, Request, wire};
+
+/// For a request to arrive, and for a reply to be taken.
+const TIMEOUT: Duration = Duration::from_secs(5);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+pub struct Call {
+    pub caller_pid: i32,
+    pub request: Request,
+    /// It closes when the caller hangs up.
+    pub reply: oneshot::Sender<Reply>,
+}
+
+/// Call it with the directory's lock held, since it replaces any socket that is there.
+pub fn bind(directory: &Path) -> io::Result<UnixListener> {
+    let directory = File::open(directory)?;
+    let path = wire::short_path(&directory);
+    drop(fs::remove_file(&path));
+    let listener = UnixListener::bind(&path)?;
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600))?;
+    Ok(listener)
+}
+
+/// Hands each request to `calls`. It never returns.
+pub async fn serve(listener: UnixListener, calls: mpsc::Sender<Call>) {
+    let mut exchanges = JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => drop(exchanges.spawn(answer(stream, calls.clone()))),
+                Err(_) => sleep(ACCEPT_PAUSE).await,
+            },
+            Some(_) = exchanges.join_next() => {}
+        }
+    }
+}
+
+async fn answer(mut stream: UnixStream, calls: mpsc::Sender<Call>) -> io::Result<()> {
+    let caller_pid = stream.peer_cred()?.pid().unwrap_or(0);
+    let reply: Reply = match timeout(TIMEOUT, wire::receive(&mut stream)).await? {
+        Ok(request) => {
+            let (reply, replied) = oneshot::channel();
+            drop(calls.send(Call { caller_pid, request, reply }).await);
+            tokio::select! {
+                Ok(reply) = replied => reply,
+                _ = stream.read_u8() => return Ok(()),
+            }
+        }
+        Err(error) => {
+            let message = format!("the agent cannot read this request ({error}); restart it if sitrep was upgraded");
+            Err(Refused::new("unreadable", message))
+        }
+    };
+    timeout(TIMEOUT, wire::send(&mut stream, &reply)).await?
+}

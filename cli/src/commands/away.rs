@@ -1,0 +1,41 @@
+use anyhow::Result;
+use sitrep_proto::{
+    enrol::within_deadline,
+    json,
+    v1::{GetAudienceRequest, SetAwayRequest},
+};
+
+use super::Context;
+use crate::{
+    client::Client,
+    output::{self, style::Text},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Without it, says which it is
+    switch: Option<Switch>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Switch {
+    On,
+    Off,
+}
+
+pub async fn run(args: Args, context: Context) -> Result<()> {
+    let mut fleet = Client::connect(&context.home).await?.fleet();
+    let audience = match args.switch {
+        Some(switch) => {
+            within_deadline(fleet.set_away(SetAwayRequest { is_away: switch == Switch::On })).await?.audience
+        }
+        None => within_deadline(fleet.get_audience(GetAudienceRequest {})).await?.audience,
+    };
+    let audience = audience.unwrap_or_default();
+    if context.json {
+        output::print_json(&json::audience(&audience))?;
+    } else {
+        output::print([Text::plain(if audience.is_away { "Away mode is on." } else { "Away mode is off." })])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Events that change nothing.
+
+use sitrep_proto::{
+    names::Name,
+    text,
+    v1::{Note, note::Content},
+};
+
+use super::Draft;
+use crate::record::{Record, kind};
+
+const DETAIL_CHARS: usize = 400;
+
+impl Draft<'_> {
+    /// Adds an event to the history of `about`: a session's id, a host's name, or nothing for the fleet.
+    pub fn note(&mut self, kind: &str, about: &str, actor: &str, detail: &str) {
+        self.push(self.record_about(kind, about).by(actor).saying(text::sentence(detail, DETAIL_CHARS)));
+    }
+
+    /// What is no longer known falls to its host, and then to the fleet.
+    fn record_about(&self, kind: &str, about: &str) -> Record {
+        let (host, short_id) = about.split_once('/').unwrap_or((about, ""));
+        match self.member(host).map(|member| member.sessions.get(short_id)) {
+            Some(Some(entry)) => Record::of_session(kind, entry.as_ref().clone()),
+            Some(None) => Record::new(kind, host, None),
+            None => Record::new(kind, "", None),
+        }
+    }
+
+    /// An agent's note. It can name only its own host's sessions.
+    pub(super) fn record_of_note(&self, host: &str, note: Note) -> Record {
+        let about = format!("{host}/{}", note.session);
+        match note.content {
+            Some(Content::Progress(mut entry)) => {
+                entry.tame();
+                Record { progress: Some(Box::new(entry)), ..self.record_about(kind::PROGRESS, &about) }
+            }
+            Some(Content::Action(action)) => {
+                let actor = action.actor.parse::<Name>().map_or(host.to_owned(), |short| format!("{host}/{short}"));
+                self.record_about(kind::ACTION, &about).by(&actor).saying(text::sentence(&action.detail, DETAIL_CHARS))
+            }
+            None => Record::new(kind::GAP, host, None).saying("dropped a note that this hub is too old to read"),
+        }
+    }
+}

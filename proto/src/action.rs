@@ -1,0 +1,112 @@
+//! What the hub, the agent and clients all know of an action.
+
+use std::time::Duration;
+
+use crate::{
+    limits::TEXT_BYTES,
+    v1::{ActRequest, Action, Session, action::Kind},
+};
+
+const DEFAULT_TTL: Duration = Duration::from_secs(20);
+const LONGEST_TTL: Duration = Duration::from_secs(300);
+const ID_BYTES: usize = 128;
+
+impl From<Kind> for Action {
+    fn from(kind: Kind) -> Self {
+        Self { kind: Some(kind) }
+    }
+}
+
+impl Action {
+    pub fn word(&self) -> &'static str {
+        match self.kind {
+            Some(Kind::Peek(_)) => "peek",
+            Some(Kind::Send(_)) => "send",
+            Some(Kind::Answer(_)) => "answer",
+            Some(Kind::Interrupt(_)) => "interrupt",
+            Some(Kind::Stop(_)) => "stop",
+            Some(Kind::Launch(_)) => "launch",
+            Some(Kind::Resume(_)) => "resume",
+            Some(Kind::Verify(_)) => "verify",
+            None => "an unknown action",
+        }
+    }
+
+    /// Whether it is aimed at a host, and not at a session.
+    pub fn is_for_host(&self) -> bool {
+        matches!(self.kind, Some(Kind::Launch(_) | Kind::Verify(_)))
+    }
+
+    pub fn is_peek(&self) -> bool {
+        matches!(self.kind, Some(Kind::Peek(_)))
+    }
+
+    /// Whether it sets a harness's command line, which could lift the harness's own safeguards.
+    pub fn has_arguments(&self) -> bool {
+        match &self.kind {
+            Some(Kind::Launch(launch)) => !launch.arguments.is_empty(),
+            Some(Kind::Verify(verify)) => !verify.arguments.is_empty(),
+            _ => false,
+        }
+    }
+
+    /// How long an agent may take over it.
+    pub fn longest(&self) -> Duration {
+        Duration::from_secs(match self.kind {
+            Some(Kind::Verify(_)) => 180,
+            Some(Kind::Launch(_) | Kind::Resume(_)) => 90,
+            Some(Kind::Peek(_)) | None => 5,
+            Some(_) => 30,
+        })
+    }
+
+    /// Its line in history. What was typed is left out, since history is for every viewer.
+    pub fn audit_line(&self, refusal: &str, message: &str) -> String {
+        let outcome = match refusal {
+            "" => "done",
+            "unconfirmed" => "unconfirmed",
+            "failed" => "failed",
+            _ => "refused",
+        };
+        format!("{} {outcome}: {message}", self.word())
+    }
+}
+
+impl ActRequest {
+    /// A request with an id of its own.
+    pub fn new(kind: Kind) -> Self {
+        let id = format!("{:x}-{:x}", crate::time::now_ms(), fastrand::u64(..));
+        Self { id, action: Some(kind.into()), ..Self::default() }
+    }
+
+    pub fn on_session(session: &str, kind: Kind) -> Self {
+        Self { session: session.to_owned(), ..Self::new(kind) }
+    }
+
+    pub fn on_host(host: &str, kind: Kind) -> Self {
+        Self { host: host.to_owned(), ..Self::new(kind) }
+    }
+
+    pub fn ttl(&self) -> Duration {
+        if self.ttl_ms == 0 { DEFAULT_TTL } else { Duration::from_millis(self.ttl_ms).min(LONGEST_TTL) }
+    }
+
+    /// Its action, or what is wrong with it.
+    pub fn checked_action(&self) -> Result<Action, String> {
+        let action = self.action.clone().filter(|action| action.kind.is_some());
+        let action = action.ok_or("the request names no action that is known here; is this sitrep out of date?")?;
+        if self.id.len() > ID_BYTES {
+            return Err(format!("an action's id may have {ID_BYTES} bytes at most"));
+        } else if prost::Message::encoded_len(&action) > TEXT_BYTES {
+            return Err(format!("the text is over {} KiB; put it in a file, and name the file", TEXT_BYTES >> 10));
+        }
+        Ok(action)
+    }
+}
+
+impl Session {
+    /// `launcher` is a session's id, or a member's name, which also stands for each of its sessions.
+    pub fn was_launched_by(&self, launcher: &str) -> bool {
+        self.launched_by == launcher || self.launched_by.split_once('/').is_some_and(|(host, _)| host == launcher)
+    }
+}
