@@ -17,9 +17,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     clock,
+    control::Controller,
     harness::Catalogue,
     identity, local,
-    observer::Observer,
+    observer::{Desk, Observer},
     outbox::{Contact, Outbox},
     spool::{Spool, SpoolError, Stamp},
     tracker::Thresholds,
@@ -44,6 +45,13 @@ pub struct Options {
     pub thresholds: Thresholds,
     /// More programs that a resume command may start with.
     pub resume_programs: Vec<String>,
+}
+
+impl Options {
+    /// Where `verify` runs a harness. A session there is not reported.
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.directory.join("verify")
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -73,9 +81,10 @@ impl Agent {
         if directory.exists() { lock(directory).map(drop) } else { Ok(()) }
     }
 
-    pub fn open(options: Options) -> Result<Self, AgentError> {
+    pub fn open(mut options: Options) -> Result<Self, AgentError> {
+        let lock = lock(&options.directory)?;
+        options.directory = options.directory.canonicalize().map_err(FileError::on("read", &options.directory))?;
         let directory = &options.directory;
-        let lock = lock(directory)?;
         let boot_id = identity::boot_id();
         let spool = RefCell::new(Spool::open(&directory.join("spool"), &Stamp::new(&boot_id, clock::now()))?);
         let listener = local::server::bind(directory).map_err(FileError::on("make a socket in", directory))?;
@@ -96,10 +105,14 @@ impl Agent {
             private: options.private,
             errands,
         };
-        let observer = Observer::new(&outbox, &options);
+        let (acts, wanted) = mpsc::channel(QUEUED_CALLS);
+        let (desk, jobs) = mpsc::channel(QUEUED_CALLS);
+        let observer = Observer::new(&outbox, &options, acts);
+        let controller = Controller::new(&outbox, &options, Desk(desk));
         tokio::select! {
             () = uplink.run(&stopping) => {}
-            () = observer.run(called, asked) => {}
+            () = observer.run(called, jobs) => {}
+            () = controller.run(asked, wanted) => {}
             () = local::server::serve(listener, calls) => {}
         }
     }

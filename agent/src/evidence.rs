@@ -43,6 +43,8 @@ pub enum Source {
     Title,
     Screen,
     Report,
+    /// What sitrep itself has just done to it.
+    Control,
     Process,
 }
 
@@ -56,6 +58,7 @@ impl Source {
             Self::Title => "title",
             Self::Screen => "screen",
             Self::Report => "report",
+            Self::Control => "control",
             Self::Process => "process",
         }
     }
@@ -175,9 +178,13 @@ pub enum Evidence {
     Launched {
         by: String,
         purpose: String,
+        /// The id of the session that it resumes, if any.
+        resumed_from: String,
     },
-    /// sitrep is about to end it, on this one's word.
-    Stopping(String),
+    /// sitrep is submitting a prompt to it.
+    Submitted,
+    /// sitrep is about to end it, on this one's word. `None` takes that back.
+    Stopping(Option<String>),
     /// A turn has begun with this prompt.
     Prompted(String),
     /// It has done something other than animate.

@@ -16,6 +16,8 @@ mod agent;
 #[cfg(target_os = "linux")]
 mod clock;
 #[cfg(target_os = "linux")]
+mod control;
+#[cfg(target_os = "linux")]
 pub mod local;
 #[cfg(target_os = "linux")]
 mod observer;

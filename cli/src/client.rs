@@ -40,7 +40,16 @@ pub struct Listing<T> {
 
 impl Client {
     pub async fn connect(home: &Home) -> Result<Self> {
-        let credentials = credentials(home)?.context(NO_HUB)?;
+        Self::connect_with(home, credentials(home)?).await
+    }
+
+    /// With the credentials from joining, even where the hub is.
+    pub async fn connect_as_host(home: &Home) -> Result<Self> {
+        Self::connect_with(home, Credentials::load(&home.identity())?).await
+    }
+
+    async fn connect_with(home: &Home, credentials: Option<Credentials>) -> Result<Self> {
+        let credentials = credentials.context(NO_HUB)?;
         let channel = dial::connect(&credentials).await.map_err(|error| match error {
             DialError::Unreachable { .. } if credentials.directory == home.admin() => {
                 anyhow!(error).context("this machine's hub is not running; start it with `sitrep up` or `sitrep hub`")
@@ -55,6 +64,10 @@ impl Client {
     /// A failure is no reason to fail the command, which will meet the same cause and name it.
     pub async fn renew_if_due(&mut self) {
         drop(enrol::renew_if_due(&mut self.credentials, self.channel.clone()).await);
+    }
+
+    pub fn name(&self) -> &str {
+        &self.credentials.identity.name
     }
 
     pub fn fleet(&self) -> FleetServiceClient<Channel> {

@@ -18,11 +18,15 @@ const MARGIN: Duration = Duration::from_secs(5);
 
 /// A refusal's reason is the hub's in lower case, or `hub_unreachable`, or `unconfirmed` when the outcome is not known.
 pub async fn through_hub(home: &Home, mut request: ActRequest) -> Result<ActResponse, Refused> {
-    let connected = Client::connect(home).await;
+    // A session has its host's roles, even on the hub's own machine.
+    let is_for_session = !request.on_behalf_of.is_empty();
+    let connect =
+        async || if is_for_session { Client::connect_as_host(home).await } else { Client::connect(home).await };
+    let connected = connect().await;
     let mut client = Ok(connected.map_err(|error| Refused::new("hub_unreachable", error_chain(error.as_ref())))?);
     let expiry = Instant::now() + request.ttl();
     let longest = request.action.clone().unwrap_or_default().longest() + MARGIN;
-    let mut backoff = Backoff::default();
+    let (mut backoff, mut is_repeat) = (Backoff::default(), false);
     loop {
         let ttl = expiry.saturating_duration_since(Instant::now());
         request.ttl_ms = time::millis(ttl).max(1);
@@ -31,17 +35,26 @@ pub async fn through_hub(home: &Home, mut request: ActRequest) -> Result<ActResp
                 Ok(Ok(response)) => return Ok(response.into_inner()),
                 Ok(Err(status)) if !refusal::is_transient(&status) => {
                     let reason = refusal::reason(&status).unwrap_or_else(|| "hub_too_old".to_owned());
+                    // A hub that has restarted does not know whether the first attempt got through.
+                    if is_repeat && matches!(&*reason, "EXPIRED" | "HOST_UNREACHABLE") {
+                        return Err(unconfirmed());
+                    }
                     return Err(Refused::new(&reason.to_lowercase(), CallError(status).to_string()));
                 }
                 _ => {}
             }
         }
         if ttl.is_zero() {
-            let message =
-                "lost the hub before it answered, so this may or may not have been done; look before repeating it";
-            return Err(Refused::new("unconfirmed", message));
+            return Err(unconfirmed());
         }
         sleep(backoff.next_delay()).await;
-        client = Client::connect(home).await;
+        (client, is_repeat) = (connect().await, true);
     }
+}
+
+fn unconfirmed() -> Refused {
+    Refused::new(
+        "unconfirmed",
+        "lost the hub before it answered, so this may or may not have been done; look before repeating it",
+    )
 }

@@ -12,9 +12,8 @@ use tokio::{
     time::timeout,
 };
 
-const TIMEOUT: Duration = Duration::from_secs(3);
 /// Past this, a command gets no result.
-const MOST_OUTSTANDING: usize = 16;
+const MOST_OUTSTANDING: usize = 128;
 
 #[derive(Default)]
 pub struct Commands {
@@ -30,8 +29,8 @@ struct State {
 }
 
 impl Commands {
-    /// `None` if the agent has nothing to say, or does not say it in time.
-    pub async fn ask(&self, action: Action) -> Option<Outcome> {
+    /// `None` if the agent does not answer in time, and `Some(None)` if it has nothing to say.
+    pub async fn ask(&self, action: Action, patience: Duration) -> Option<Option<Outcome>> {
         let (reply, replied) = oneshot::channel();
         {
             let State { last_id, unsent, awaited } = &mut *self.state();
@@ -45,7 +44,7 @@ impl Commands {
             unsent.push_back(Command { id: *last_id, action: Some(action) });
         }
         self.queued.notify_one();
-        timeout(TIMEOUT, replied).await.ok()?.ok()?
+        timeout(patience, replied).await.ok()?.ok()
     }
 
     /// The next command to send.

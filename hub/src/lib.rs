@@ -6,6 +6,7 @@
 mod addresses;
 mod auth;
 mod commands;
+mod delivery;
 mod feed;
 mod fleet;
 mod grpc;
@@ -15,6 +16,7 @@ mod listener;
 pub mod notify;
 mod options;
 mod pki;
+mod recent;
 mod record;
 mod refusal;
 mod server;

@@ -9,8 +9,11 @@ use std::{
     time::Duration,
 };
 
-use sitrep_proto::time::now_ms;
-use tokio::{sync::Notify, time::timeout};
+use sitrep_proto::time::{millis, now_ms};
+use tokio::{
+    sync::Notify,
+    time::{Instant, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::commands::Commands;
@@ -28,6 +31,8 @@ pub struct Link {
     pub heartbeat_heard: Notify,
     pub commands: Commands,
     heard_at_ms: AtomicU64,
+    /// The agent's clock in its last heartbeat, and when that arrived.
+    agent_clock: Mutex<Option<(u64, Instant)>>,
     /// Zero when there is no conflict.
     pub clone_seen_at_ms: AtomicU64,
 }
@@ -39,6 +44,16 @@ impl Link {
 
     pub fn heard_at_ms(&self) -> u64 {
         self.heard_at_ms.load(Relaxed)
+    }
+
+    pub fn set_agent_clock(&self, uptime_ms: u64) {
+        *self.agent_clock.lock().unwrap_or_else(PoisonError::into_inner) = Some((uptime_ms, Instant::now()));
+    }
+
+    /// A moment on the agent's clock. It errs early, by the time that the last heartbeat spent in flight.
+    pub fn on_agent_clock(&self, moment: Instant) -> Option<u64> {
+        let (uptime_ms, heard) = (*self.agent_clock.lock().unwrap_or_else(PoisonError::into_inner))?;
+        Some(moment.checked_duration_since(heard).map_or(0, |ahead| uptime_ms.saturating_add(millis(ahead))))
     }
 
     async fn answers_probe(&self) -> bool {

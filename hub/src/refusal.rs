@@ -49,6 +49,18 @@ pub enum Refusal {
     Ambiguous { name: String, candidates: String },
     #[error("the alias {alias} belongs to {session}; choose another, or free it with `sitrep name {session} ''`")]
     AliasTaken { alias: String, session: String },
+    #[error("{actor} did not launch {session}, so it may not act on it; an operator may")]
+    NotLauncher { actor: String, session: String },
+    #[error("{0} was not launched by you; to stop it all the same, confirm with --yes")]
+    NeedsConfirmation(String),
+    #[error("{0} is out of reach, so nothing was done; `sitrep hosts` shows its status")]
+    HostUnreachable(String),
+    #[error("{0} did not come back in time, so the action has expired and will never happen")]
+    Expired(String),
+    #[error("{0} went silent before it answered, so this may or may not have been done; look before repeating it")]
+    Unconfirmed(String),
+    #[error(transparent)]
+    ByAgent(refusal::Refused),
     #[error("{0}")]
     Malformed(String),
     #[error("a newer stream speaks for this host")]
@@ -71,36 +83,47 @@ impl Refusal {
         tracing::error!("{cause}");
         Self::Internal(cause)
     }
+
+    pub fn code_and_reason(&self) -> (Code, String) {
+        let (code, reason) = match self {
+            Self::NoCertificate => (Code::Unauthenticated, "NO_CERTIFICATE"),
+            Self::UnknownMember(_) => (Code::Unauthenticated, "UNKNOWN_MEMBER"),
+            Self::Revoked(_) => (Code::Unauthenticated, "REVOKED"),
+            Self::Replaced(_) => (Code::Unauthenticated, "REPLACED"),
+            Self::CertificateExpired(_) => (Code::Unauthenticated, "CERTIFICATE_EXPIRED"),
+            Self::MissingRole { .. } => (Code::PermissionDenied, "MISSING_ROLE"),
+            Self::UnknownMethod(_) => (Code::Unimplemented, "UNKNOWN_METHOD"),
+            Self::Clone(_) => (Code::AlreadyExists, "CLONE"),
+            Self::UnknownToken => (Code::Unauthenticated, "UNKNOWN_TOKEN"),
+            Self::TokenUsed => (Code::Unauthenticated, "TOKEN_USED"),
+            Self::TokenExpired => (Code::Unauthenticated, "TOKEN_EXPIRED"),
+            Self::NameTaken(_) => (Code::AlreadyExists, "NAME_TAKEN"),
+            Self::TokenForOtherName(_) => (Code::InvalidArgument, "TOKEN_FOR_OTHER_NAME"),
+            Self::NoSuchMember(_) => (Code::NotFound, "NO_SUCH_MEMBER"),
+            Self::LocalAdmin(_) => (Code::FailedPrecondition, "LOCAL_ADMIN"),
+            Self::StillOnline(_) => (Code::FailedPrecondition, "STILL_ONLINE"),
+            Self::NoSuchSession(_) => (Code::NotFound, "NO_SUCH_SESSION"),
+            Self::Ambiguous { .. } => (Code::InvalidArgument, "AMBIGUOUS_SESSION"),
+            Self::AliasTaken { .. } => (Code::AlreadyExists, "ALIAS_TAKEN"),
+            Self::NotLauncher { .. } => (Code::PermissionDenied, "NOT_LAUNCHER"),
+            Self::NeedsConfirmation(_) => (Code::FailedPrecondition, "NEEDS_CONFIRMATION"),
+            Self::HostUnreachable(_) => (Code::FailedPrecondition, "HOST_UNREACHABLE"),
+            Self::Expired(_) => (Code::DeadlineExceeded, "EXPIRED"),
+            Self::Unconfirmed(_) => (Code::DeadlineExceeded, "UNCONFIRMED"),
+            Self::ByAgent(refused) => return (Code::FailedPrecondition, refused.reason.to_uppercase()),
+            Self::Malformed(_) => (Code::InvalidArgument, "MALFORMED"),
+            Self::Superseded => (Code::Unavailable, "SUPERSEDED"),
+            Self::Stopping => (Code::Unavailable, "STOPPING"),
+            Self::Internal(_) => (Code::Internal, "INTERNAL"),
+        };
+        (code, reason.to_owned())
+    }
 }
 
 impl From<Refusal> for Status {
     fn from(refusal: Refusal) -> Self {
-        let (code, reason) = match refusal {
-            Refusal::NoCertificate => (Code::Unauthenticated, "NO_CERTIFICATE"),
-            Refusal::UnknownMember(_) => (Code::Unauthenticated, "UNKNOWN_MEMBER"),
-            Refusal::Revoked(_) => (Code::Unauthenticated, "REVOKED"),
-            Refusal::Replaced(_) => (Code::Unauthenticated, "REPLACED"),
-            Refusal::CertificateExpired(_) => (Code::Unauthenticated, "CERTIFICATE_EXPIRED"),
-            Refusal::MissingRole { .. } => (Code::PermissionDenied, "MISSING_ROLE"),
-            Refusal::UnknownMethod(_) => (Code::Unimplemented, "UNKNOWN_METHOD"),
-            Refusal::Clone(_) => (Code::AlreadyExists, "CLONE"),
-            Refusal::UnknownToken => (Code::Unauthenticated, "UNKNOWN_TOKEN"),
-            Refusal::TokenUsed => (Code::Unauthenticated, "TOKEN_USED"),
-            Refusal::TokenExpired => (Code::Unauthenticated, "TOKEN_EXPIRED"),
-            Refusal::NameTaken(_) => (Code::AlreadyExists, "NAME_TAKEN"),
-            Refusal::TokenForOtherName(_) => (Code::InvalidArgument, "TOKEN_FOR_OTHER_NAME"),
-            Refusal::NoSuchMember(_) => (Code::NotFound, "NO_SUCH_MEMBER"),
-            Refusal::LocalAdmin(_) => (Code::FailedPrecondition, "LOCAL_ADMIN"),
-            Refusal::StillOnline(_) => (Code::FailedPrecondition, "STILL_ONLINE"),
-            Refusal::NoSuchSession(_) => (Code::NotFound, "NO_SUCH_SESSION"),
-            Refusal::Ambiguous { .. } => (Code::InvalidArgument, "AMBIGUOUS_SESSION"),
-            Refusal::AliasTaken { .. } => (Code::AlreadyExists, "ALIAS_TAKEN"),
-            Refusal::Malformed(_) => (Code::InvalidArgument, "MALFORMED"),
-            Refusal::Superseded => (Code::Unavailable, "SUPERSEDED"),
-            Refusal::Stopping => (Code::Unavailable, "STOPPING"),
-            Refusal::Internal(_) => (Code::Internal, "INTERNAL"),
-        };
+        let (code, reason) = refusal.code_and_reason();
         // A refusal may quote its request, and a status travels in headers.
-        refusal::status(code, reason, sitrep_proto::text::line(&refusal.to_string(), 1500))
+        refusal::status(code, &reason, sitrep_proto::text::line(&refusal.to_string(), 1500))
     }
 }

@@ -104,6 +104,7 @@ impl Hub {
             authority,
             addresses,
             links: Links::default(),
+            audited: Default::default(),
             tuning: options.tuning,
             streams: TaskTracker::new(),
             stopping: CancellationToken::new(),

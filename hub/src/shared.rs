@@ -17,6 +17,7 @@ use crate::{
     notify::Notifier,
     options::Tuning,
     pki::Authority,
+    recent::Recent,
     record::MemberEntry,
     refusal::Refusal,
     store::{Store, StoreError},
@@ -31,6 +32,7 @@ pub struct Shared {
     pub authority: Authority,
     pub addresses: Arc<Addresses>,
     pub links: Links,
+    pub audited: Recent,
     pub tuning: Tuning,
     /// Every agent is told of each change to it.
     pub audience: watch::Sender<Audience>,

@@ -151,6 +151,36 @@ impl Vm {
         Pane::open(self, server, &format!("pane{}", self.pane_count.get()))
     }
 
+    /// Lets an agent with `--allow-control` launch these harnesses against the mock model, in the default tmux server.
+    pub fn prepare_launches(&self, harnesses: &[&str]) {
+        for harness in harnesses {
+            self.write(&format!("bin/{harness}"), &format!("#!/bin/sh\nexec launch {harness} \"$@\"\n"));
+            self.run(&format!("chmod +x /srv/bin/{harness}; RIG_SEED_ONLY=1 unshare --net launch {harness}"));
+        }
+        self.shell();
+    }
+
+    /// Every process goes at once, and the VM has a new boot id and an empty /tmp.
+    pub fn reboot(&self) {
+        // Its /proc lists only its own processes. They are stopped first, so that none sees another die.
+        self.run(
+            "all=$(cd /proc; for pid in [0-9]*; do [ $pid = 1 ] || [ $pid = $$ ] || echo $pid; done)
+             kill -STOP $all 2>/dev/null; kill -KILL $all 2>/dev/null
+             cat /proc/sys/kernel/random/uuid >/srv/boot_id; mount --bind /srv/boot_id /proc/sys/kernel/random/boot_id
+             mount -t tmpfs tmp /tmp",
+        );
+    }
+
+    /// What the mock model has been asked in turns, oldest first.
+    pub fn prompts(&self) -> Vec<String> {
+        let log = fs::read_to_string(self.file("model.log")).unwrap_or_default();
+        let requests = log.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+        requests
+            .filter(|it| it["tools"][0].is_string())
+            .filter_map(|it| Some(it["input"].as_str()?.to_owned()))
+            .collect()
+    }
+
     pub fn shell(&self) -> Pane<'_> {
         self.shell_in("default")
     }

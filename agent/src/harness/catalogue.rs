@@ -12,8 +12,8 @@ use sitrep_proto::{
     names::Name,
 };
 
-use super::{COMMAND, CommandLine, Harness, ProcessRules, Role};
-use crate::screen::{Layout, Rule};
+use super::{COMMAND, CommandLine, Controls, Harness, ProcessRules, Role};
+use crate::screen::{DialogRules, Layout, Rule};
 
 const FORMAT: u32 = 1;
 
@@ -47,6 +47,8 @@ struct RulesFile {
     resume: Option<String>,
     process: Option<ProcessRules>,
     layout: Option<Layout>,
+    dialog: Option<DialogRules>,
+    controls: Option<Controls>,
     #[serde(default, rename = "rule")]
     rules: Vec<Rule>,
 }
@@ -129,23 +131,33 @@ fn lay_over(
         return Err(format!("the id {COMMAND} is kept for `sitrep run`; choose another"));
     }
     let earlier = harnesses.iter().position(|harness| harness.id == id).map(|index| harnesses.remove(index));
-    let (name, tested, resume, process, layout, rules) = match earlier {
-        Some(it) => (it.name, it.tested, it.resume, Some(it.process), it.layout, it.rules),
-        None => (id.to_string(), None, None, None, Layout::default(), Vec::new()),
+    let mut harness = match (earlier, file.process) {
+        (Some(earlier), Some(process)) => Harness { process, ..earlier },
+        (Some(earlier), None) => earlier,
+        (None, None) => return Err(format!("{id} is a new harness, so it needs [process] with `programs`")),
+        (None, Some(process)) => Harness {
+            name: id.to_string(),
+            id,
+            tested: None,
+            resume: None,
+            process,
+            controls: Controls::default(),
+            layout: Layout::default(),
+            dialog: DialogRules::default(),
+            rules: Vec::new(),
+            common_rules: common.clone(),
+        },
     };
-    file.rules.extend(rules);
+    file.rules.append(&mut harness.rules);
     harnesses.push(Harness {
-        process: file
-            .process
-            .or(process)
-            .ok_or_else(|| format!("{id} is a new harness, so it needs [process] with `programs`"))?,
-        id,
-        name: file.name.unwrap_or(name),
-        tested: file.tested.or(tested),
-        resume: file.resume.or(resume),
-        layout: file.layout.unwrap_or(layout),
+        name: file.name.unwrap_or(harness.name),
+        tested: file.tested.or(harness.tested),
+        resume: file.resume.or(harness.resume),
+        controls: file.controls.unwrap_or(harness.controls),
+        layout: file.layout.unwrap_or(harness.layout),
+        dialog: file.dialog.unwrap_or(harness.dialog),
         rules: file.rules,
-        common_rules: common.clone(),
+        ..harness
     });
     Ok(())
 }

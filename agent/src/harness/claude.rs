@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use sitrep_proto::v1::State;
 
-use super::transcript::{Content, Digest};
+use super::transcript::{Content, Digest, Said};
 
 /// `sessions/<pid>.json`. It follows every transition but has no word for an error, and a kill leaves it behind.
 #[derive(Debug, Default, Deserialize)]
@@ -66,6 +66,11 @@ struct Line {
 #[serde(default)]
 struct Message {
     content: Content,
+}
+
+pub fn listen(line: &[u8]) -> Option<Said> {
+    let line = serde_json::from_slice::<Line>(line).ok().filter(|line| !line.is_sidechain && !line.is_meta)?;
+    Said::by(&line.r#type, &line.message.content)
 }
 
 pub fn fold(digest: &mut Digest, line: &[u8]) {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use sitrep_proto::v1::State;
 
-use super::transcript::{Content, Digest, error_words};
+use super::transcript::{Content, Digest, Said, error_words};
 
 pub const LOCKS_DIRECTORY: &str = "thread-writer-locks";
 pub const CONTROL_SOCKET: &str = "app-server-control/app-server-control.sock";
@@ -103,6 +103,8 @@ struct Payload {
     source: Value,
     error: Value,
     message: Content,
+    role: String,
+    content: Content,
     item: Item,
 }
 
@@ -111,6 +113,11 @@ struct Payload {
 struct Item {
     r#type: String,
     content: Content,
+}
+
+pub fn listen(line: &[u8]) -> Option<Said> {
+    let line = serde_json::from_slice::<Line>(line).ok().filter(|line| line.r#type == "response_item")?;
+    Said::by(&line.payload.role, &line.payload.content)
 }
 
 pub fn fold(digest: &mut Digest, line: &[u8]) {

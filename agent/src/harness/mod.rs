@@ -3,6 +3,7 @@
 mod catalogue;
 pub mod claude;
 pub mod codex;
+mod controls;
 pub mod hook;
 pub mod pi;
 mod process;
@@ -12,16 +13,20 @@ pub mod transcript;
 use std::sync::Arc;
 
 pub use catalogue::{Catalogue, RulesError, parse_versioned};
+pub use controls::Controls;
 pub use process::{CommandLine, ProcessRules, Role};
-use sitrep_proto::names::Name;
+use sitrep_proto::{names::Name, v1::State};
 
 use crate::{
     evidence::Evidence,
-    screen::{self, Layout, Reading, Rule},
+    screen::{self, Dialog, DialogRules, Layout, Reading, Rule},
 };
 
 /// The harness id of anything else under `sitrep run`.
 pub const COMMAND: &str = "command";
+
+/// Skills written for ai-14all register a session only where this is set.
+pub const TERMINAL_SESSION_VARIABLE: &str = "AI14ALL_TERMINAL_SESSION_ID";
 
 #[derive(Debug)]
 pub struct Harness {
@@ -32,7 +37,9 @@ pub struct Harness {
     /// The command that reopens a conversation, with `{id}` for its id.
     resume: Option<String>,
     pub process: ProcessRules,
+    pub controls: Controls,
     layout: Layout,
+    dialog: DialogRules,
     rules: Vec<Rule>,
     common_rules: Arc<[Rule]>,
 }
@@ -51,6 +58,21 @@ impl Harness {
     /// What a screen shows when nothing is known of the process behind it.
     pub fn classify(&self, capture: &str) -> Option<Reading> {
         screen::read_screen(&self.layout, self.rules(true).chain(self.rules(false)), capture)
+    }
+
+    pub fn read_dialog(&self, capture: &str) -> Option<Dialog> {
+        self.dialog_of(&self.read_screen(capture)?, capture)
+    }
+
+    /// As [`Harness::read_dialog`], for a screen that has been read.
+    pub fn dialog_of(&self, reading: &Reading, capture: &str) -> Option<Dialog> {
+        let kind = Some(&*reading.reason).filter(|reason| matches!(*reason, "permission" | "question"));
+        (reading.state == State::Waiting).then(|| self.dialog.read(kind.unwrap_or("dialog"), capture))
+    }
+
+    /// Whether its input box is empty, from a capture that has its colours. `None` when no box is showing.
+    pub fn has_empty_input(&self, capture: &str) -> Option<bool> {
+        Some(self.controls.empty.as_ref()?.is_match(&screen::read_input(&self.layout, capture)?))
     }
 
     pub fn read_title(&self, title: &str) -> Option<Reading> {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use sitrep_proto::{time, v1::State};
 
-use super::transcript::{Content, Digest, error_words};
+use super::transcript::{Content, Digest, Said, error_words};
 
 /// The directory under `sessions` that holds a working directory's conversations.
 pub fn session_directory(cwd: &str) -> String {
@@ -33,6 +33,11 @@ struct Message {
     content: Content,
     stop_reason: String,
     error_message: String,
+}
+
+pub fn listen(line: &[u8]) -> Option<Said> {
+    let Line { message, .. } = serde_json::from_slice(line).ok()?;
+    Said::by(&message.role, &message.content)
 }
 
 pub fn fold(digest: &mut Digest, line: &[u8]) {

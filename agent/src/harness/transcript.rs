@@ -9,6 +9,27 @@ const KEPT_BYTES: usize = 2000;
 /// Folds one line into a digest. A line that it does not understand changes nothing.
 pub type Fold = fn(&mut Digest, &[u8]);
 
+/// Reads who said what in one line, if anyone did.
+pub type Listen = fn(&[u8]) -> Option<Said>;
+
+#[derive(Debug, PartialEq)]
+pub enum Said {
+    User(String),
+    Model(String),
+}
+
+impl Said {
+    pub(super) fn by(role: &str, content: &Content) -> Option<Self> {
+        let words = Some(content.whole_text()).filter(|words| !words.trim().is_empty())?;
+        match role {
+            // What a harness adds by itself comes in tags.
+            "user" if !words.starts_with('<') && !words.starts_with("# AGENTS.md") => Some(Self::User(words)),
+            "assistant" => Some(Self::Model(words)),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Digest {
     pub cwd: Option<String>,
@@ -58,6 +79,11 @@ pub(super) struct Content(serde_json::Value);
 impl Content {
     pub fn has_part(&self, kind: &str) -> bool {
         self.0.as_array().is_some_and(|parts| parts.iter().any(|part| part["type"] == kind))
+    }
+
+    fn whole_text(&self) -> String {
+        let parts = self.0.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+        self.0.as_str().into_iter().chain(parts).collect::<Vec<_>>().join("\n")
     }
 
     /// Empty when it has no text, as with a tool's result.

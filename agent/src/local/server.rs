@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use sitrep_proto::v1::ActRequest;
 use tokio::{
     io::AsyncReadExt,
     net::{UnixListener, UnixStream},
@@ -26,6 +27,14 @@ pub struct Call {
     pub caller_pid: i32,
     pub request: Request,
     /// It closes when the caller hangs up.
+    pub reply: oneshot::Sender<Reply>,
+}
+
+/// A call to act, once its caller is known.
+pub struct LocalAct {
+    /// The calling session's id.
+    pub actor: String,
+    pub request: ActRequest,
     pub reply: oneshot::Sender<Reply>,
 }
 

@@ -16,7 +16,10 @@ use crate::{
     clock,
     evidence::{Evidence, ProcessId, Sighting, Subject},
     harness::{COMMAND, CommandLine, Role, resume},
-    local::{Refused, Reply, Request, Run, Standing, Wire, server::Call},
+    local::{
+        Refused, Reply, Request, Run, Standing, Wire,
+        server::{Call, LocalAct},
+    },
     mask,
     outbox::Contact,
     source::process::{Probe, Process, Viewpoint},
@@ -26,7 +29,7 @@ const NO_SESSION: &str = "this is not inside a session; run it from a harness, o
 /// How long a progress entry's sender waits to hear that a dashboard has it.
 const DELIVERY: Duration = Duration::from_millis(750);
 
-pub fn reply_with(answer: impl Serialize) -> Reply {
+fn reply_with(answer: impl Serialize) -> Reply {
     Ok(json!(answer))
 }
 
@@ -61,7 +64,13 @@ impl Observer<'_> {
                 Ok(subject) => return self.open_decision(subject, decision, reply),
                 Err(refused) => Err(refused),
             },
-            Request::Act { .. } => Err(Refused::new("unknown", "")),
+            Request::Act { request, thread } => match (self.session_of(caller_pid, thread), self.acts.try_reserve()) {
+                (Ok(subject), Ok(room)) => {
+                    return room.send(LocalAct { actor: self.id_of(&subject), request: request.0, reply });
+                }
+                (Ok(_), Err(_)) => Err(Refused::new("busy", "the agent has too many actions under way; try again")),
+                (Err(refused), _) => Err(refused),
+            },
         };
         // The caller may exit as soon as it hears, and what it said must already be spooled.
         self.publish(clock::now());
@@ -129,7 +138,7 @@ impl Observer<'_> {
     }
 
     /// The sessions as the hub would show them, for a caller that does not go through it.
-    pub(super) fn local_sessions(&self) -> impl Iterator<Item = Session> {
+    pub fn local_sessions(&self) -> impl Iterator<Item = Session> {
         self.tracker.published(clock::now()).map(|ObservedSession { session, state_age_ms, session_age_ms }| {
             let (session, host) = (session.unwrap_or_default(), self.outbox.contact.borrow().host.clone());
             let in_full = |short: &str| if short.is_empty() { String::new() } else { format!("{host}/{short}") };

@@ -44,14 +44,14 @@ impl Observer<'_> {
         }
     }
 
-    pub(super) fn diff_of(&self, subject: &Subject) -> Option<Diff> {
+    pub fn diff_of(&self, subject: &Subject) -> Option<Diff> {
         let Diff { file_path, before, after } = &self.shown_decision(subject)?.diff.as_ref()?.0;
         let [before, after] = [before, after].map(|side| mask::lines_for_sending(side, TEXT_BYTES));
         Some(Diff { file_path: file_path.clone(), before, after })
     }
 
     /// `None` if the answer is to no open decision.
-    pub(super) fn settle_decision(&mut self, subject: &Subject, answer: &Answer) -> Option<Result<String, Refused>> {
+    pub fn settle_decision(&mut self, subject: &Subject, answer: &Answer) -> Option<Result<String, Refused>> {
         self.drop_withdrawn_decisions();
         let index =
             self.decisions.iter().position(|it| it.subject == *subject && it.decision.id == answer.prompt_id)?;

@@ -2,7 +2,8 @@
 
 mod calls;
 mod decisions;
-mod errands;
+mod desk;
+mod dialogs;
 mod files;
 mod hooks;
 mod processes;
@@ -11,7 +12,7 @@ mod screens;
 mod threads;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
@@ -22,13 +23,14 @@ use tokio::{
     time,
 };
 
-use self::{decisions::OpenDecision, files::Files, screens::TmuxServer};
+pub use self::desk::{Desk, Job, Target, Window};
+use self::{decisions::OpenDecision, dialogs::ShownDialog, files::Files, screens::TmuxServer};
 use crate::{
     Options, clock,
     evidence::{Evidence, ExitStatus, Moment, ProcessId, Remains, Subject},
     harness::{Harness, Role},
-    local::server::Call,
-    outbox::{Errand, Outbox, Sight},
+    local::server::{Call, LocalAct},
+    outbox::{Outbox, Sight},
     source::{
         codex_daemon::News, discovery::Discovery, launches::Launches, notifier::Notifier, process::Viewpoint,
         ticker::Ticker, tmux::Pane,
@@ -60,6 +62,7 @@ struct Watched {
     tty: Option<String>,
     seat: Option<Seat>,
     files: Files,
+    dialog: Option<ShownDialog>,
     is_foreground: bool,
     /// Whether `sitrep run` started it.
     is_announced: bool,
@@ -125,10 +128,13 @@ pub struct Observer<'a> {
     next_thorough_scan: Moment,
     /// Oldest first.
     decisions: Vec<OpenDecision>,
+    acts: mpsc::Sender<LocalAct>,
+    /// Where the sessions that died last could be read, by short id, and when they died.
+    last_windows: VecDeque<(String, Moment, Window)>,
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(outbox: &'a Outbox, options: &'a Options) -> Self {
+    pub fn new(outbox: &'a Outbox, options: &'a Options, acts: mpsc::Sender<LocalAct>) -> Self {
         Self {
             tracker: Tracker::new(outbox.boot_id.clone(), options.thresholds),
             launches: Launches::new(),
@@ -136,6 +142,8 @@ impl<'a> Observer<'a> {
             outbox,
             options,
             decisions: Vec::new(),
+            acts,
+            last_windows: VecDeque::new(),
             discovery: Discovery::new(),
             notifier: Notifier::new(),
             watched: BTreeMap::new(),
@@ -151,7 +159,7 @@ impl<'a> Observer<'a> {
     }
 
     /// Never returns.
-    pub async fn run(mut self, mut calls: mpsc::Receiver<Call>, mut errands: mpsc::Receiver<Errand>) {
+    pub async fn run(mut self, mut calls: mpsc::Receiver<Call>, mut jobs: mpsc::Receiver<Job>) {
         let mut news;
         (self.news, news) = mpsc::channel(QUEUED_NEWS);
         let mut ticker = Ticker::new(TICK);
@@ -178,7 +186,7 @@ impl<'a> Observer<'a> {
                 woken = self.notifier.changed() => woken.into_iter().for_each(|id| self.wake(id)),
                 Some((daemon, news)) = news.recv() => self.take_news(daemon, news),
                 Some(call) = calls.recv(), if first_look.is_none() => self.answer(call),
-                Some(errand) = errands.recv() => self.obey(errand),
+                Some(job) = jobs.recv(), if first_look.is_none() => job(&mut self),
                 () = self.launches.opened(), if self.launch_scans.is_empty() => {
                     self.launch_scans = LAUNCH_SCANS.iter().rev().map(|delay| clock::now() + delay).collect();
                 }
@@ -265,7 +273,11 @@ impl<'a> Observer<'a> {
     }
 
     fn publish(&mut self, now: Moment) {
+        let scratch = self.options.scratch();
         for published in self.tracker.poll(now) {
+            if published.observed.session.as_ref().is_some_and(|session| scratch == session.cwd) {
+                continue;
+            }
             self.outbox.spool.borrow_mut().push(published, self.outbox.stamp());
             self.outbox.spooled.notify_one();
         }

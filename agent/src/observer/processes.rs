@@ -96,6 +96,7 @@ impl Observer<'_> {
             viewpoint,
             cwd: String::new(),
             tty: process.tty(),
+            dialog: None,
             is_foreground: true,
             is_announced: self.watched.get(&id).is_some_and(|earlier| earlier.is_announced),
             substance: None,
@@ -251,6 +252,7 @@ impl Observer<'_> {
     pub(super) fn bury(&mut self, id: ProcessId, status: Option<ExitStatus>) {
         // Its last words may say that its turn had ended, or had failed.
         self.read_last_files(id);
+        self.remember_window(id);
         let Some(mut watched) = self.watched.remove(&id) else { return };
         self.notifier.listen(id, &[]);
         self.awaited.remove(&id);

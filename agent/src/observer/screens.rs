@@ -28,7 +28,7 @@ const REDRAW: Moment = 100;
 const FIRST_FRAME: Moment = 1000;
 
 pub struct TmuxServer {
-    server: Arc<Server>,
+    pub server: Arc<Server>,
     output: OutputMeter,
     bytes_read: Option<u64>,
     /// When to read its panes next.
@@ -45,8 +45,13 @@ impl TmuxServer {
     }
 }
 
-pub fn without_terminal() -> [Evidence; 3] {
-    [Evidence::Terminal(None), Evidence::Claim(Source::Screen, None), Evidence::Claim(Source::Title, None)]
+pub fn without_terminal() -> [Evidence; 4] {
+    [
+        Evidence::Terminal(None),
+        Evidence::Dialog(None),
+        Evidence::Claim(Source::Screen, None),
+        Evidence::Claim(Source::Title, None),
+    ]
 }
 
 impl Observer<'_> {
@@ -210,15 +215,18 @@ impl Observer<'_> {
         let claim =
             |reading: Option<Reading>| reading.map(|it| Claim::new(it.state, &it.reason, it.evidence, asked_at));
         let is_readable = is_alive && *is_foreground && !screen.trim().is_empty();
+        let reading = is_readable.then(|| harness.read_screen(screen)).flatten();
+        let dialog = reading.as_ref().and_then(|reading| harness.dialog_of(reading, screen));
         let evidence = if !is_readable {
             [Evidence::Blind(Source::Screen), Evidence::Blind(Source::Title)]
         } else {
             [
-                Evidence::Claim(Source::Screen, claim(harness.read_screen(screen))),
+                Evidence::Claim(Source::Screen, claim(reading)),
                 Evidence::Claim(Source::Title, claim(harness.read_title(&pane.title))),
             ]
         };
         self.tell_of(id, evidence);
+        self.take_dialog(id, dialog);
         let substance = Some(progress::substance(screen));
         let before =
             self.watched.get_mut(&id).filter(|_| is_readable).map(|it| std::mem::replace(&mut it.substance, substance));

@@ -43,6 +43,7 @@ impl Watched {
             started: clock::start_of(id),
             title: self.seat.as_ref().map_or("", |seat| &seat.title),
             resumes: self.codex().is_some_and(|files| files.resumes),
+            asked_for: self.codex().map_or("", |files| &files.asked_for),
         }
     }
 }

@@ -103,7 +103,7 @@ fn join_upwards(mut lines: Vec<&str>) -> String {
 }
 
 /// A line without escape sequences, no-break spaces or trailing space.
-fn plain(line: &str) -> String {
+pub(super) fn plain(line: &str) -> String {
     let mut plain = String::with_capacity(line.len().min(MOST_LINE_BYTES));
     let mut characters = line.chars();
     while let Some(character) = characters.next().filter(|_| plain.len() < MOST_LINE_BYTES) {

@@ -1,15 +1,18 @@
 //! Reads a state off a terminal's screen or title, by rules that are data. Pure.
 
 mod choice;
+mod dialog;
+mod faint;
 mod input_box;
 mod layout;
 mod pattern;
 mod shell;
 
 pub use choice::{list_options, option_named};
+pub use dialog::{Dialog, DialogRules};
 pub use layout::Layout;
 use layout::{Region, Screen};
-use pattern::Pattern;
+pub use pattern::Pattern;
 use serde::Deserialize;
 use sitrep_proto::v1::State;
 
@@ -66,4 +69,9 @@ pub fn read_screen<'a>(layout: &Layout, rules: impl IntoIterator<Item = &'a Rule
 
 pub fn read_title(rules: &[Rule], title: &str) -> Option<Reading> {
     rules.iter().filter(|rule| rule.region == Region::Title).find_map(|rule| rule.apply(title))
+}
+
+/// The input box, less any placeholder, from a capture that has its colours. `None` when no box is showing.
+pub fn read_input(layout: &Layout, capture: &str) -> Option<String> {
+    Screen::parse(&faint::without_faint_words(capture), layout).region(Region::Input, 0)
 }

@@ -27,7 +27,7 @@ pub struct ClaudeFiles {
     status_path: PathBuf,
     status_bytes: Vec<u8>,
     status: Option<StatusFile>,
-    transcript: Option<Transcript>,
+    pub transcript: Option<Transcript>,
 }
 
 impl ClaudeFiles {

@@ -26,6 +26,8 @@ pub struct CodexFiles {
     pub home: PathBuf,
     /// It was started as `codex resume`.
     pub resumes: bool,
+    /// The word after `resume`, which may be a thread's id.
+    pub asked_for: String,
     pub threads: BTreeMap<String, Thread>,
     /// Whether its open files have been read, so that a thread which is missing here is not loaded.
     pub is_surveyed: bool,
@@ -36,7 +38,7 @@ pub struct CodexFiles {
 pub struct Thread {
     pub loaded: Moment,
     is_held_open: bool,
-    rollout: Option<Transcript>,
+    pub rollout: Option<Transcript>,
     /// What the daemon last said, and when its status changed.
     info: Option<(ThreadInfo, Moment)>,
     is_info_current: bool,
@@ -51,9 +53,10 @@ pub struct Thread {
 
 impl CodexFiles {
     pub fn new(process: &Process, viewpoint: &Viewpoint) -> Self {
-        let resumes = process.command_line().arguments.iter().any(|word| word == "resume");
+        let mut from_resume = process.command_line().arguments.into_iter().skip_while(|word| word != "resume");
+        let (resumes, asked_for) = (from_resume.next().is_some(), from_resume.next().unwrap_or_default());
         let home = viewpoint.settings_directory("CODEX_HOME", ".codex");
-        Self { home, resumes, threads: BTreeMap::new(), is_surveyed: false, next_survey: 0 }
+        Self { home, resumes, asked_for, threads: BTreeMap::new(), is_surveyed: false, next_survey: 0 }
     }
 
     pub fn cues(&self) -> Vec<Cue> {

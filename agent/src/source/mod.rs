@@ -11,6 +11,7 @@ pub mod launches;
 pub mod notifier;
 pub mod pi;
 pub mod process;
+pub mod programs;
 mod readiness;
 pub mod ticker;
 pub mod tmux;

@@ -96,6 +96,11 @@ impl Process {
         self.stat.flags & PF_EXITING != 0
     }
 
+    /// It has been sent SIGKILL, and has not yet run to act on it.
+    pub fn is_doomed(&self) -> bool {
+        self.stat.signal & (1 << (rustix::process::Signal::KILL.as_raw() - 1)) != 0
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.stat.state == 'T'
     }

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::{process::Command, time::timeout};
+use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 
 use super::{
     gauge::Gauge,
@@ -57,6 +57,12 @@ impl Server {
         Some(Self { reachable_socket: viewpoint.reach(&socket), socket, program })
     }
 
+    /// The server at `socket`, or the user's default one, whether or not it is running yet.
+    pub fn at(socket: Option<&Path>) -> Self {
+        let socket = socket.map(Path::to_owned).unwrap_or_default();
+        Self { reachable_socket: socket.clone(), socket, program: "tmux".into() }
+    }
+
     pub fn listens_at(&self, path: &Path) -> bool {
         self.socket == path
             || fs::canonicalize(path).is_ok_and(|path| fs::canonicalize(&self.socket).is_ok_and(|it| it == path))
@@ -91,19 +97,37 @@ impl Server {
         Ok(screens)
     }
 
+    /// A pane that has closed ends the commands early, and is no error.
     async fn run(&self, arguments: &[&str]) -> Result<String, String> {
-        let mut command = Command::new(&self.program);
-        command.arg0("tmux").arg("-u").arg("-S").arg(&self.reachable_socket).args(arguments);
-        command.env_remove("TMUX").env_remove("TMUX_PANE").stdin(Stdio::null()).kill_on_drop(true);
-        let output = timeout(TIMEOUT, command.output()).await.map_err(|_| "it does not answer".to_owned())?;
-        let output = output.map_err(|error| format!("cannot run tmux: {error}"))?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        if output.status.success() || complaint.starts_with("can't find pane") {
-            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-        } else {
-            Err(complaint.lines().next().unwrap_or("tmux failed").to_owned())
-        }
+        let (output, complaint) = finish(self.command(arguments), "", TIMEOUT).await?;
+        complaint.filter(|it| !it.starts_with("can't find pane")).map_or(Ok(output), Err)
     }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.arg0("tmux").arg("-u");
+        if !self.reachable_socket.as_os_str().is_empty() {
+            command.arg("-S").arg(&self.reachable_socket);
+        }
+        command.args(arguments).env_remove("TMUX").env_remove("TMUX_PANE");
+        command
+    }
+}
+
+/// Runs a tmux command with `input` on its stdin. Returns its output, and its complaint if it failed.
+pub async fn finish(mut command: Command, input: &str, patience: Duration) -> Result<(String, Option<String>), String> {
+    command.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
+    let running = async {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+        if let Some(mut stdin) = child.stdin.take() {
+            stdin.write_all(input.as_bytes()).await?;
+        }
+        child.wait_with_output().await
+    };
+    let output = timeout(patience, running).await.map_err(|_| "it does not answer".to_owned())?;
+    let output = output.map_err(|error| format!("cannot run tmux: {error}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or("tmux failed").to_owned();
+    Ok((String::from_utf8_lossy(&output.stdout).into_owned(), (!output.status.success()).then_some(complaint)))
 }
 
 fn parse_pane(line: &str) -> Option<Pane> {

@@ -9,7 +9,7 @@ use std::{
 use crate::{
     clock,
     evidence::{Claim, Evidence, Moment, Source},
-    harness::transcript::{Digest, Fold},
+    harness::transcript::{Digest, Fold, Listen, Said},
 };
 
 /// Of a long backlog, this much of the start gives the first prompt and this much of the end the last turn.
@@ -30,6 +30,15 @@ pub fn read_small_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(regular_length(path)?.min(SMALL_FILE_BYTES) as usize + 1);
     File::open(path)?.take(SMALL_FILE_BYTES).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// What was said in the last part of a transcript, oldest first.
+pub fn read_tail(path: &Path, listen: Listen) -> io::Result<Vec<Said>> {
+    let start = regular_length(path)?.saturating_sub(2 * END_BYTES);
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(start))?;
+    file.take(2 * END_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes.split(|byte| *byte == b'\n').filter_map(listen).collect())
 }
 
 pub struct Transcript {

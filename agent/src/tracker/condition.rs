@@ -5,11 +5,17 @@ use sitrep_proto::{
     v1::{Liveness, Prompt, Session, State},
 };
 
-use super::{Thresholds, Timer, Verdict, fusion::Claims};
+use super::{
+    Thresholds, Timer, Verdict,
+    fusion::{Claims, Decision},
+};
 use crate::{
-    evidence::{Hold, Moment, Report, Source},
+    evidence::{Claim, Hold, Moment, Report, Source},
     harness::COMMAND,
 };
+
+/// Sources tell of a new turn within this long of its prompt.
+const TURN_START: Moment = 6000;
 
 #[derive(Debug, Default)]
 pub struct Condition {
@@ -20,6 +26,8 @@ pub struct Condition {
     pub is_command: bool,
     pub is_in_tool: bool,
     pub decision: Option<Prompt>,
+    /// When sitrep last gave it a prompt.
+    pub submitted_at: Option<Moment>,
     /// When it last did anything but animate.
     pub progressed_at: Moment,
     /// The last state that its sources gave, reports aside.
@@ -50,7 +58,7 @@ impl Condition {
 
     /// `report` is dropped when a new turn begins.
     pub fn weigh(&mut self, report: &mut Option<Report>, thresholds: &Thresholds, timer: &mut Timer) -> Weighed {
-        let decided = self.claims.decide(timer);
+        let decided = self.claims.decide(timer).map(|decided| self.unless_outdated(decided, timer));
         if let Some(state) = decided.as_ref().map(|decided| decided.claim.state) {
             if state == State::Working && matches!(self.observed_state, Some(State::Ready | State::Failed)) {
                 *report = None;
@@ -83,6 +91,18 @@ impl Condition {
         match self.stall(&verdict, began, thresholds, timer) {
             Some((stalled, rule)) => Weighed { verdict: stalled, since, rule },
             None => Weighed { verdict, since, rule },
+        }
+    }
+
+    /// The end of the last turn must not be taken for the end of one that sitrep has just begun.
+    fn unless_outdated(&self, decided: Decision, timer: &mut Timer) -> Decision {
+        match self.submitted_at.filter(|at| !decided.claim.state.is_mid_turn() && decided.claim.at < *at) {
+            Some(at) if !timer.has_come(at + TURN_START) => Decision {
+                source: Source::Control,
+                claim: Claim::new(State::Working, "", "it has just been given a prompt", at),
+                rule: "no source has spoken since its prompt",
+            },
+            _ => decided,
         }
     }
 

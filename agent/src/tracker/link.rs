@@ -16,6 +16,8 @@ pub struct Terminal<'a> {
     pub title: &'a str,
     /// It was started to take up an earlier conversation.
     pub resumes: bool,
+    /// The id that it was started with, if any.
+    pub asked_for: &'a str,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -74,10 +76,14 @@ pub fn link(terminals: &[Terminal<'_>], conversations: &[Conversation<'_>], visi
         .collect();
 
     // The rest is inferred by going through the conversations in the order in which they were opened.
-    let mut order: Vec<usize> = (0..conversations.len()).filter(|it| !conversations[*it].is_abandoned).collect();
+    let asked_for =
+        terminals.iter().map(|it| conversations.iter().position(|other| other.id == it.asked_for && it.resumes));
+    let asked_for: Vec<_> = asked_for.collect();
+    let is_open = |it: &usize| !conversations[*it].is_abandoned && !asked_for.contains(&Some(*it));
+    let mut order: Vec<usize> = (0..conversations.len()).filter(is_open).collect();
     order.sort_by_key(|index| conversations[*index].opened);
-    let mut links = by_title.clone();
-    let mut has_opened_one = vec![false; terminals.len()];
+    let mut links: Vec<_> = by_title.iter().zip(&asked_for).map(|(titled, asked)| titled.or(*asked)).collect();
+    let mut has_opened_one: Vec<_> = asked_for.iter().map(Option::is_some).collect();
     for index in order {
         let conversation = &conversations[index];
         if let Some(terminal) = by_title.iter().position(|linked| *linked == Some(index)) {
@@ -87,6 +93,7 @@ pub fn link(terminals: &[Terminal<'_>], conversations: &[Conversation<'_>], visi
         // A terminal whose title names a newer conversation may have left this one, but then nobody shows it.
         let could_have_opened = |it: &usize| {
             conversation.may_be_shown_by(&terminals[*it])
+                && !(asked_for[*it].is_some() && conversation.is_reopened)
                 && by_title[*it].is_none_or(|shown| conversations[shown].opened > conversation.opened)
         };
         let mut candidates: Vec<usize> = (0..terminals.len()).filter(could_have_opened).collect();
@@ -126,7 +133,7 @@ mod tests {
     fn links(terminals: &[(Moment, &str)], opened: &[Moment], visible: Visible) -> Vec<Option<usize>> {
         let terminals: Vec<_> = terminals
             .iter()
-            .map(|(started, title)| Terminal { cwd: "/app", started: started * 1000, title, resumes: false })
+            .map(|(started, title)| Terminal { cwd: "/app", started: started * 1000, title, ..Terminal::default() })
             .collect();
         let conversations: Vec<_> = (opened.iter().zip(IDS).zip(["One", "Two", "Three"]))
             .map(|((opened, id), name)| Conversation {
@@ -171,6 +178,14 @@ mod tests {
             let terminal = Terminal { started: 10_000, resumes, ..Terminal::default() };
             assert_eq!(link(&[terminal], &reopened, Visible::FromStart), [resumes.then_some(0)]);
         }
+    }
+
+    #[test]
+    fn a_terminal_shows_the_conversation_that_it_was_started_with() {
+        let left = |id| Conversation { id, opened: 1000, is_abandoned: true, ..Conversation::default() };
+        let terminal = |asked_for| Terminal { started: 10_000, resumes: true, asked_for, ..Terminal::default() };
+        let links = link(&[terminal(IDS[1]), terminal(IDS[0])], &[left(IDS[0]), left(IDS[1])], Visible::FromStart);
+        assert_eq!(links, [Some(1), Some(0)]);
     }
 
     #[test]

@@ -149,11 +149,15 @@ impl Tracked {
             Evidence::Usage(usage) => self.session.usage = Some(usage),
             Evidence::Deciding(decision) => self.condition.decision = decision,
             Evidence::Dialog(dialog) => self.dialog = dialog,
-            Evidence::Launched { by, purpose } => {
+            Evidence::Launched { by, purpose, resumed_from } => {
+                self.session.resumed_from = resumed_from;
                 (self.session.launched_by, self.session.purpose) = (by, mask::for_sending(&purpose));
                 self.is_announced = true;
             }
-            Evidence::Stopping(actor) => self.omen = Some((now, Omen::Stopped(actor), self.last_alive(now))),
+            Evidence::Stopping(actor) => {
+                self.omen = actor.map(|actor| (now, Omen::Stopped(actor), self.last_alive(now)))
+            }
+            Evidence::Submitted => self.condition.submitted_at = Some(now),
             Evidence::Announced => self.is_announced = true,
             Evidence::Background(count) => self.session.background = count,
             Evidence::Claim(source, claim) => self.condition.claims.set(source, claim),

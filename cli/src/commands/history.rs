@@ -84,10 +84,13 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
 fn row(event: &Event, color: &str) -> [Text; 5] {
     let short_id = event.session.strip_prefix(&event.host).unwrap_or_default();
     let words = match event.kind.as_str() {
-        "task" => &event.task,
-        "started" if !event.task.is_empty() => &event.task,
-        "report" => &event.summary,
-        _ => &event.detail,
+        "task" => {
+            format!("{} {}", if event.task.is_empty() { "no task" } else { &event.task }, in_brackets(&event.summary))
+        }
+        "started" if !event.task.is_empty() => event.task.clone(),
+        "report" => event.summary.clone(),
+        "progress" => format!("{}: {}", event.progress.as_ref().map_or("", |it| &it.category), event.summary),
+        _ => event.detail.clone(),
     };
     let actor = if event.actor.is_empty() { String::new() } else { format!("by {}", event.actor) };
     let state = Some(event.state()).filter(|state| *state != State::Unspecified);
@@ -96,6 +99,10 @@ fn row(event: &Event, color: &str) -> [Text; 5] {
         Text::styled(&event.host, style::host(&event.host, color)).then(Text::styled(short_id, DIM)),
         Text::plain(&event.kind),
         state.map(|state| output::sessions::state(state, event.liveness())).unwrap_or_default(),
-        Text::joined([Text::plain(&event.reason), Text::plain(words), Text::styled(&actor, DIM)], " · "),
+        Text::joined([Text::plain(&event.reason), Text::plain(words.trim_end()), Text::styled(&actor, DIM)], " · "),
     ]
+}
+
+fn in_brackets(words: &str) -> String {
+    if words.is_empty() { String::new() } else { format!("({words})") }
 }

@@ -1,8 +1,11 @@
 //! The command line, and one module for each command.
 
+mod act;
 #[cfg(target_os = "linux")]
 mod agent;
 mod annotate;
+mod answer;
+pub mod attach;
 mod away;
 mod classify;
 #[cfg(target_os = "linux")]
@@ -15,13 +18,17 @@ pub mod hook;
 mod hosts;
 mod hub;
 mod join;
+mod launch;
 mod ls;
 mod members;
 mod notify;
+mod peek;
 #[cfg(target_os = "linux")]
 mod report;
+mod resume;
 #[cfg(target_os = "linux")]
 mod run;
+mod send;
 #[cfg(target_os = "linux")]
 mod service;
 mod setup;
@@ -74,6 +81,24 @@ enum Command {
     History(history::Args),
     /// List hosts
     Hosts,
+    /// Show a session's screen, or the end of its transcript, with its verdict
+    Peek(peek::Args),
+    /// Go to a session's tmux pane, here or through ssh
+    Attach(attach::Args),
+    /// Answer the prompt that a session is waiting on
+    Answer(answer::Args),
+    /// Give a prompt to a session that is between turns
+    Send(send::Args),
+    /// End a session's turn, as Escape would
+    Interrupt(show::Args),
+    /// Start a harness in a new tmux session
+    Launch(launch::Args),
+    /// End one session
+    Stop(act::StopArgs),
+    /// Reopen a dead session's conversation
+    Resume(resume::Args),
+    /// Check that a harness starts and can reach its model
+    Verify(launch::VerifyArgs),
     /// Take a session off the top of the list until it next needs you
     Ack(annotate::AckArgs),
     /// Hold back a session's alerts
@@ -194,6 +219,15 @@ impl Command {
             Self::Mcp => Ok(()),
             Self::Watch(args) => watch::run(args, context).await,
             Self::History(args) => history::run(args, context).await,
+            Self::Peek(args) => return peek::run(args, context).await,
+            Self::Attach(args) => attach::run(args, context).await,
+            Self::Answer(args) => return answer::run(args, context).await,
+            Self::Send(args) => return send::run(args, context).await,
+            Self::Interrupt(args) => return act::interrupt(args, context).await,
+            Self::Launch(args) => return launch::run(args, context).await,
+            Self::Stop(args) => return act::stop(args, context).await,
+            Self::Resume(args) => return resume::run(args, context).await,
+            Self::Verify(args) => return launch::verify(args, context).await,
             Self::Hosts => hosts::run(context).await,
             Self::Ack(args) => annotate::acknowledge(args, context).await,
             Self::Name(args) => annotate::name(args, context).await,

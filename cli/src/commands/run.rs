@@ -10,6 +10,7 @@ use anyhow::Result;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use sitrep_agent::{
     evidence::ExitStatus,
+    harness::TERMINAL_SESSION_VARIABLE,
     local::{self, Run},
 };
 use sitrep_proto::text;
@@ -18,8 +19,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::Context;
 use crate::output;
 
-/// Skills written for ai-14all register a session only where this is set.
-const TERMINAL_SESSION_VARIABLE: &str = "AI14ALL_TERMINAL_SESSION_ID";
 /// It is announced again and again, for an agent that starts later or has lost its spool.
 const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(5);
 const WORD_BYTES: usize = 1000;

@@ -7,16 +7,10 @@ use sitrep_proto::{
 };
 
 use super::Context;
-use crate::{
-    client::Client,
-    config::Span,
-    follow::Follower,
-    home::Home,
-    output::{self, style::Text},
-};
+use crate::{client::Client, config::Span, follow::Follower, home::Home, output};
 
-const TIMED_OUT: u8 = 3;
-const DEAD_OR_FAILED: u8 = 4;
+pub const TIMED_OUT: u8 = 3;
+pub const DEAD_OR_FAILED: u8 = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,11 +31,7 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     if context.json {
         output::print_json(&json::session(&session))?;
     } else {
-        let state = output::sessions::state(session.state(), session.liveness());
-        output::print([Text::joined(
-            [output::sessions::id(&session), state, output::sessions::story(&session)],
-            "  ",
-        )])?;
+        output::print([output::sessions::verdict(&session)])?;
     }
     if code == TIMED_OUT {
         output::say(&format!("Timed out after {}.", humantime::format_duration(args.timeout.0)));
@@ -50,7 +40,7 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
 }
 
 /// Keeps `session` up to date until there is an exit code.
-async fn follow(home: &Home, session: &mut Session, wanted: &[State]) -> Result<u8> {
+pub async fn follow(home: &Home, session: &mut Session, wanted: &[State]) -> Result<u8> {
     let filter = SessionFilter { hosts: vec![session.host.clone()], all: true, ..SessionFilter::default() };
     let mut follower = Follower::start(home, filter).await?;
     loop {

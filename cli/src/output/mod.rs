@@ -1,5 +1,6 @@
 //! Everything that reaches the user's terminal. Data goes to stdout and messages to stderr.
 
+pub mod diff;
 pub mod hosts;
 pub mod sessions;
 pub mod style;
@@ -21,6 +22,11 @@ pub fn print(lines: impl IntoIterator<Item = Text>) -> io::Result<()> {
     let mut out = anstream::stdout().lock();
     out.write_all(rendered.as_bytes())?;
     out.flush()
+}
+
+/// Text that has several lines.
+pub fn lines(text: &str) -> Vec<Text> {
+    text.lines().map(|line| Text::plain(&line.replace('\t', "    "))).collect()
 }
 
 pub fn print_json(value: &serde_json::Value) -> io::Result<()> {

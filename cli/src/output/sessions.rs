@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use sitrep_proto::{
     time,
-    v1::{Liveness, Session, State},
+    v1::{Liveness, Prompt, Session, State},
 };
 
 use super::{
@@ -86,11 +86,24 @@ pub fn story(session: &Session) -> Text {
     };
     let parts = [
         Text::styled(&reason, if session.attention { PLAIN.bold() } else { DIM }),
+        Text::plain(&session.progress.as_ref().map(|it| format!("{}/{}", it.current, it.total)).unwrap_or_default()),
         Text::plain(&session.summary),
         Text::styled(&session.task, if session.is_dead() && !session.attention { DIM } else { PLAIN }),
         Text::styled(if is_trouble && session.evidence != session.summary { &session.evidence } else { "" }, DIM),
     ];
     Text::joined(parts, " · ")
+}
+
+/// Its id, state and story on one line.
+pub fn verdict(session: &Session) -> Text {
+    Text::joined([id(session), state(session.state(), session.liveness()), story(session)], "  ")
+}
+
+/// What it asks, and the options by number.
+pub fn prompt(prompt: &Prompt) -> Vec<Text> {
+    let options =
+        prompt.options.iter().zip(1..).map(|(option, number)| Text::styled(&format!("  {number}. "), DIM).and(option));
+    super::lines(&prompt.text).into_iter().chain(options).collect()
 }
 
 pub fn table(sessions: &[Session], now_ms: u64, width: Option<usize>) -> Vec<Text> {
@@ -117,7 +130,15 @@ pub fn details(session: &Session, now_ms: u64) -> Vec<Text> {
         "" => terminal.tty.clone(),
         pane => format!("tmux pane {pane} on {}", terminal.tmux_socket),
     });
-    fields([
+    let progress = session.progress.as_ref().map(|it| format!("{}/{} {}", it.current, it.total, it.label));
+    let usage = session.usage.clone().unwrap_or_default();
+    let usage = [
+        Some(usage.model),
+        usage.context_percent.map(|percent| format!("{percent}% of its context")),
+        usage.cost_usd.map(|cost| format!("${cost:.2}")),
+    ];
+    let muted_until = session.is_muted(now_ms).then(|| super::clock(time::to_ms(session.muted_until), "until %F %T"));
+    let mut lines = fields([
         ("session", id(session)),
         ("alias", plain(&session.alias)),
         ("harness", plain(&session.harness)),
@@ -131,6 +152,8 @@ pub fn details(session: &Session, now_ms: u64) -> Vec<Text> {
         ("task", plain(&session.task)),
         ("summary", plain(&session.summary)),
         ("next", plain(&session.next_action)),
+        ("progress", plain(progress.unwrap_or_default().trim_end())),
+        ("model", Text::joined(usage.iter().flatten().map(|it| plain(it)), " · ")),
         ("directory", plain(&session.cwd)),
         ("branch", plain(&session.branch)),
         ("pid", plain(&session.pid.to_string())),
@@ -145,8 +168,17 @@ pub fn details(session: &Session, now_ms: u64) -> Vec<Text> {
             }),
         ),
         ("labels", super::hosts::labels(&session.labels)),
+        ("launched by", plain(&session.launched_by)),
+        ("purpose", plain(&session.purpose)),
+        ("resumed from", plain(&session.resumed_from)),
+        ("muted", plain(&muted_until.unwrap_or_default())),
         ("resume", plain(&session.resume_command)),
-    ])
+        ("prompt", plain(&session.prompt.as_ref().map(|it| format!("{} {}", it.kind, it.id)).unwrap_or_default())),
+    ]);
+    if let Some(asked) = &session.prompt {
+        lines.extend([Text::default()].into_iter().chain(prompt(asked)));
+    }
+    lines
 }
 
 #[cfg(test)]

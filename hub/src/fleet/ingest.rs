@@ -100,9 +100,7 @@ impl Draft<'_> {
         let mut followers = Vec::new();
         if let (Some(Write::Session(entry)), Some(member)) = (&mut record.write, self.member(&record.member)) {
             let before = member.sessions.get(entry.reported.short_id()).map(|before| &before.reported);
-            if before.is_none_or(|before| before.conversation_id != entry.reported.conversation_id) {
-                followers.extend(link_to_predecessor(member, &mut entry.reported));
-            }
+            followers.extend(link_to_predecessor(member, before, &mut entry.reported));
             // A report may change the state and the task at once, and each is an event.
             let has_new_task = before.is_some_and(|before| before.task != entry.reported.task);
             if record.kind == kind::STATE && has_new_task && !entry.reported.summary.is_empty() {
@@ -115,11 +113,22 @@ impl Draft<'_> {
 }
 
 /// A session that takes up a dead one's conversation is linked to it, and settles its attention.
-fn link_to_predecessor(member: &Member, session: &mut Session) -> Option<Record> {
-    let is_earlier = |other: &Session| other.is_dead() && other.conversation_id == session.conversation_id;
-    let earlier = member.sessions.values().filter(|other| is_earlier(&other.reported));
-    let latest = earlier.max_by_key(|other| time::to_ms(other.reported.since));
-    let latest = latest.filter(|_| !session.is_dead() && !session.conversation_id.is_empty())?;
+fn link_to_predecessor(member: &Member, before: Option<&Session>, session: &mut Session) -> Option<Record> {
+    let is_new = |field: fn(&Session) -> &String| {
+        !field(session).is_empty() && before.is_none_or(|it| field(it) != field(session))
+    };
+    let (is_named, has_new_conversation) = (is_new(|it| &it.resumed_from), is_new(|it| &it.conversation_id));
+    if session.is_dead() || !(is_named || has_new_conversation) {
+        return None;
+    }
+    let is_earlier = |other: &Session| {
+        if is_named { other.id == session.resumed_from } else { other.conversation_id == session.conversation_id }
+    };
+    let earlier = member.sessions.values().filter(|other| other.reported.is_dead() && is_earlier(&other.reported));
+    let latest = earlier.max_by_key(|other| time::to_ms(other.reported.since))?;
+    if before.is_some_and(|before| before.resumed_from == latest.reported.id) {
+        return None;
+    }
     session.resumed_from.clone_from(&latest.reported.id);
     let entry = SessionEntry { acknowledged_episode: Some(latest.reported.episode), ..latest.as_ref().clone() };
     Some(Record::of_session(kind::RESUMED, entry).saying(format!("resumed as {}", session.id)))
@@ -133,14 +142,18 @@ fn admit(member: &Member, observed: ObservedSession, observed_at_ms: u64) -> Res
     let before = member.sessions.get(short.as_str());
     session.tame();
     session.id = format!("{}/{short}", host.name);
-    let parent = session.parent.rsplit('/').next().and_then(|parent| parent.parse::<Name>().ok());
-    session.parent = parent.map(|parent| format!("{}/{parent}", host.name)).unwrap_or_default();
+    let in_full = |id: &str| {
+        let short = id.rsplit('/').next().and_then(|short| short.parse::<Name>().ok());
+        short.map(|short| format!("{}/{short}", host.name)).unwrap_or_default()
+    };
+    session.parent = in_full(&session.parent);
     session.host.clone_from(&host.name);
     session.host_color.clone_from(&host.color);
     session.labels.clone_from(&host.labels);
     session.alias = before.map(|before| before.reported.alias.clone()).unwrap_or_default();
     session.muted_until = before.and_then(|before| before.reported.muted_until);
-    session.resumed_from = before.map(|before| before.reported.resumed_from.clone()).unwrap_or_default();
+    let linked = before.map(|before| before.reported.resumed_from.clone()).filter(|id| !id.is_empty());
+    session.resumed_from = linked.unwrap_or_else(|| in_full(&session.resumed_from));
     if let Some(launched) = before.map(|before| &before.reported).filter(|before| !before.launched_by.is_empty()) {
         (session.launched_by, session.purpose) = (launched.launched_by.clone(), launched.purpose.clone());
     }

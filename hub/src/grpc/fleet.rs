@@ -17,6 +17,8 @@ use crate::{
 /// Even of the largest sessions, a page fits gRPC's usual limit of 4 MiB.
 const PAGE_SIZE: usize = 250;
 
+const EXPLAINING: std::time::Duration = std::time::Duration::from_secs(3);
+
 fn page_size(requested: u32) -> usize {
     if requested == 0 { PAGE_SIZE } else { PAGE_SIZE.min(requested as usize) }
 }
@@ -94,7 +96,7 @@ impl FleetService for Api {
         let mut explanation = None;
         if let Some(link) = link
             && let Some(command_result::Outcome::Explanation(mut told)) =
-                link.commands.ask(command::Action::Explain(session.short_id().to_owned())).await
+                link.commands.ask(command::Action::Explain(session.short_id().to_owned()), EXPLAINING).await.flatten()
         {
             told.tame();
             explanation = Some(told);

@@ -184,7 +184,10 @@ impl Uplink {
             self.seat.link.mark_heard();
             match request.message {
                 Some(Said::Update(update)) => next = self.ingest(update).await?,
-                Some(Said::Heartbeat(_)) => self.heartbeat(lost_after).await?,
+                Some(Said::Heartbeat(beat)) => {
+                    self.seat.link.set_agent_clock(beat.uptime_ms);
+                    self.heartbeat(lost_after).await?;
+                }
                 Some(Said::Hello(mut hello)) => {
                     hello.tame();
                     self.seat.write(move |draft, name| draft.describe(name, hello)).await?;

@@ -1,10 +1,12 @@
 //! Real harnesses, real tmux and real tools, in VMs made of namespaces.
 
 mod codex;
+mod control;
 mod discovery;
 mod endings;
 mod fleet;
 mod indicator;
+mod lifecycle;
 mod matrix;
 mod reports;
 mod stalls;

@@ -1,0 +1,234 @@
+//! `launch` and `resume`.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use sitrep_proto::v1::{Launch, OrderResult, Send, Session, State, action::Kind};
+
+use super::{Controller, done, pane::Pane, poll, typing::as_prompt};
+use crate::{
+    evidence::{Evidence, ProcessId},
+    harness::{Harness, TERMINAL_SESSION_VARIABLE, resume},
+    local::Refused,
+    mask,
+    source::{process::Process, programs, tmux::Server},
+};
+
+const START_UP: Duration = Duration::from_secs(60);
+/// How long a prompt waits for someone to answer a dialog that came before it.
+const HOLDING: Duration = Duration::from_secs(30 * 60);
+/// An input box may be drawn before it takes a prompt.
+const FIRST_PROMPT: Duration = Duration::from_secs(15);
+const FAILURE_LINES: usize = 3;
+
+/// A harness in a pane of its own.
+pub struct Started {
+    pub pane: Pane,
+    pub process: Option<ProcessId>,
+    pane_pid: i32,
+}
+
+/// A launch's prompt, which a dialog has held up.
+pub struct HeldPrompt {
+    session: String,
+    text: String,
+    actor: String,
+}
+
+pub fn failed(message: impl Into<String>) -> Refused {
+    Refused::new("failed", message)
+}
+
+fn directory_named(cwd: &str) -> Result<PathBuf, Refused> {
+    let in_home = Path::new(cwd).strip_prefix("~").ok().zip(env::home_dir()).map(|(rest, home)| home.join(rest));
+    let directory = in_home.unwrap_or_else(|| cwd.into());
+    if directory.is_absolute() && directory.is_dir() {
+        return Ok(directory);
+    }
+    Err(Refused::new("no_directory", format!("{cwd:?} is not the absolute path of a directory on that host")))
+}
+
+fn missing(program: &str) -> Refused {
+    Refused::new(
+        "not_installed",
+        format!("{program} is not installed there: it is not on the agent's PATH or in ~/.local/bin"),
+    )
+}
+
+impl Started {
+    /// Fails, with its last words, if it has exited.
+    pub async fn check(&self, harness: Option<&Harness>) -> Result<(), Refused> {
+        let status = self.pane.format("#{pane_dead}#{?pane_dead_status,with code #{pane_dead_status},}").await?;
+        let Some(how) = status.strip_prefix('1') else { return Ok(()) };
+        let screen = self.pane.text(200).await?;
+        let lines: Vec<_> =
+            screen.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with("Pane is dead")).collect();
+        let reading =
+            harness.and_then(|it| it.read_last_screen(&lines.join("\n"))).filter(|it| it.state == State::Failed);
+        let words =
+            reading.map_or_else(|| lines[lines.len().saturating_sub(FAILURE_LINES)..].join(" "), |it| it.evidence);
+        Err(failed(format!(
+            "it exited {}: {}",
+            if how.is_empty() { "at once" } else { how },
+            mask::for_sending(&words)
+        )))
+    }
+}
+
+impl Controller<'_> {
+    /// A harness and the program that starts it.
+    pub(super) fn installed(&self, id: &str) -> Result<(&Arc<Harness>, PathBuf), Refused> {
+        let harness = self.options.catalogue.get(id).ok_or_else(|| {
+            let known: Vec<_> = self.options.catalogue.iter().map(|harness| harness.id.as_str()).collect();
+            Refused::new("no_such_harness", format!("{id:?} is not a harness; there are: {}", known.join(", ")))
+        })?;
+        let program = harness.process.programs.iter().find_map(|program| programs::find(program));
+        Ok((harness, program.ok_or_else(|| missing(harness.process.programs.first().map_or(id, String::as_str)))?))
+    }
+
+    pub(super) async fn start(
+        &self,
+        program: &Path,
+        arguments: &[String],
+        directory: &Path,
+    ) -> Result<Started, Refused> {
+        let name = format!("sitrep-{:06x}", fastrand::u32(..1 << 24));
+        // A tmux server that is already running has an environment of its own.
+        let passed = ["PATH", "SITREP_HOME"].into_iter().filter_map(|it| Some(format!("{it}={}", env::var(it).ok()?)));
+        let mut words = vec!["env".to_owned(), format!("{TERMINAL_SESSION_VARIABLE}={name}")];
+        words.extend(passed.chain([program.to_string_lossy().into_owned()]).chain(arguments.iter().cloned()));
+        let server = Server::at(self.options.tmux_sockets.first().map(PathBuf::as_path));
+        let (pane, pane_pid) = Pane::open(server, &name, directory, &words).await?;
+        Ok(Started { pane, process: Process::get(pane_pid).map(|process| process.id), pane_pid })
+    }
+
+    /// Waits until it takes a prompt or shows a dialog. `origin` is told to its session as soon as there is one.
+    pub(super) async fn await_start(
+        &self,
+        started: &Started,
+        harness: Option<&Harness>,
+        origin: &[Evidence],
+    ) -> Result<Option<Session>, Refused> {
+        let (pane_pid, mut last) = (started.pane_pid, None);
+        let waiting = poll(START_UP, async || {
+            started.check(harness).await?;
+            let Some(id) = self.desk.ask(move |observer| observer.session_in_pane(pane_pid)).await else {
+                return Ok(None);
+            };
+            self.tell(&id, origin.to_vec()).await;
+            let Ok(target) = self.target(&id).await else { return Ok(None) };
+            // A harness's files can say that it is idle before it has drawn anything, or found its conversation.
+            let is_drawn = match target.harness {
+                Some(harness) => harness.read_screen(&started.pane.text(0).await?).is_some(),
+                None => false,
+            };
+            let is_known = !matches!(target.session.state(), State::Unknown | State::Unspecified);
+            let has_prompt = target.session.state() != State::Waiting || target.session.prompt.is_some();
+            last = Some(target.session);
+            Ok((is_drawn && is_known && has_prompt && target.window.pane.is_some()).then_some(()))
+        });
+        waiting.await?;
+        Ok(last)
+    }
+
+    pub(super) async fn launch(&self, launch: &Launch, actor: &str) -> Result<OrderResult, Refused> {
+        let (harness, program) = self.installed(&launch.harness)?;
+        let prompt = Some(&launch.prompt).filter(|text| !text.is_empty()).map(|text| as_prompt(text)).transpose()?;
+        let started = self.start(&program, &launch.arguments, &directory_named(&launch.cwd)?).await?;
+        let origin =
+            [Evidence::Launched { by: actor.to_owned(), purpose: launch.purpose.clone(), resumed_from: String::new() }];
+        let session = self.hand_over(&started, Some(harness), &origin).await?;
+        let mut message = format!("launched {}", harness.name);
+        if let Some(text) = prompt {
+            if session.state() == State::Waiting {
+                self.held_prompts.borrow_mut().push(HeldPrompt {
+                    session: session.id.clone(),
+                    text,
+                    actor: actor.to_owned(),
+                });
+                message += "; it has opened a dialog, and gets its prompt once that is answered";
+            } else if let Err(refused) = self.send_first(&session.id, &text).await {
+                message += &format!(", but its prompt was not sent: {refused}");
+            }
+        }
+        Ok(OrderResult { session: session.id, ..done(message) })
+    }
+
+    pub(super) async fn resume(&self, dead: &Session, actor: &str) -> Result<OrderResult, Refused> {
+        let (old_id, conversation) = (dead.id.clone(), dead.conversation_id.clone());
+        let has_it = move |it: &Session| {
+            it.id == old_id
+                || if conversation.is_empty() { it.resumed_from == old_id } else { it.conversation_id == conversation }
+        };
+        if let Some(open) = self.desk.ask(move |it| it.local_sessions().find(|it| !it.is_dead() && has_it(it))).await {
+            return Err(Refused::new("still_open", format!("its conversation is still open, in {}", open.id)));
+        }
+        let words = resume::check(&dead.resume_command, &self.options.catalogue, &self.options.resume_programs);
+        let words = words
+            .map_err(|_| Refused::new("no_conversation", "it has no conversation that sitrep knows how to reopen"))?;
+        let program = programs::find(&words[0]).ok_or_else(|| missing(&words[0]))?;
+        let started = self.start(&program, &words[1..], &directory_named(&dead.cwd)?).await?;
+        let harness = self.options.catalogue.get(&dead.harness).map(AsRef::as_ref);
+        let origin =
+            [Evidence::Launched { by: actor.to_owned(), purpose: dead.purpose.clone(), resumed_from: dead.id.clone() }];
+        let session = self.hand_over(&started, harness, &origin).await?;
+        // Pi's files do not say which conversation it has until its next prompt.
+        if session.conversation_id.is_empty() && words.contains(&dead.conversation_id) {
+            self.tell(&session.id, harness.map(|it| it.conversation(&dead.conversation_id)).into_iter().collect())
+                .await;
+        }
+        Ok(OrderResult { session: session.id, ..done(format!("ran {}", dead.resume_command)) })
+    }
+
+    /// Leaves a harness that has started to itself, and clears away one that has exited.
+    async fn hand_over(
+        &self,
+        started: &Started,
+        harness: Option<&Harness>,
+        origin: &[Evidence],
+    ) -> Result<Session, Refused> {
+        match self.await_start(started, harness, origin).await {
+            Ok(session) => {
+                started.pane.release().await?;
+                let message =
+                    format!("it is running in tmux pane {}, but is no harness that sitrep knows", started.pane.id);
+                session.ok_or(Refused::new("unconfirmed", message))
+            }
+            Err(refused) => {
+                started.pane.close().await;
+                Err(refused)
+            }
+        }
+    }
+
+    /// As `send`, with patience for a harness that is still starting. A refusal has typed nothing, so it is safe to repeat.
+    pub(super) async fn send_first(&self, id: &str, text: &str) -> Result<OrderResult, Refused> {
+        let is_early = |refused: &Refused| matches!(&*refused.reason, "busy" | "no_input" | "no_terminal");
+        let sending = poll(FIRST_PROMPT, async || match self.send(id, text).await {
+            Err(refused) if is_early(&refused) => Ok(None),
+            outcome => outcome.map(Some),
+        });
+        match sending.await? {
+            Some(sent) => Ok(sent),
+            None => self.send(id, text).await,
+        }
+    }
+
+    pub(super) async fn send_when_ready(&self, HeldPrompt { session, text, actor }: HeldPrompt) {
+        let sending = poll(HOLDING, async || {
+            let is_waiting = self.target(&session).await?.session.state() == State::Waiting;
+            let Some(_sole_actor) = self.claim(session.clone()).ok().filter(|_| !is_waiting) else { return Ok(None) };
+            match self.send_first(&session, &text).await {
+                Err(refused) if refused.reason == "waiting" => Ok(None),
+                outcome => outcome.map(Some),
+            }
+        });
+        let expired = Refused::new("expired", "nobody answered the dialog that held up its first prompt");
+        let result = sending.await.and_then(|sent| sent.ok_or(expired)).unwrap_or_else(super::not_done);
+        self.audit(&session, &actor, &Kind::Send(Send::default()).into(), &result);
+    }
+}

@@ -1,0 +1,25 @@
+//! How to type into a harness. Keys have their tmux names.
+
+use serde::Deserialize;
+
+use crate::screen::Pattern;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Controls {
+    /// The input box with nothing typed in it, less any faint text. Without it, nothing can be sent.
+    pub empty: Option<Pattern>,
+    pub interrupt: Vec<String>,
+    /// Deletes a line of the prompt that an early interrupt puts back in the box.
+    pub delete_line: Option<String>,
+    /// Closes a dialog without agreeing to it.
+    pub deny: Vec<String>,
+    /// The option of a question under which an answer can be typed.
+    pub own_words: Option<Pattern>,
+    /// What to press on that option before typing.
+    pub before_own_words: Vec<String>,
+    /// The option that trusts a directory. `verify` chooses it for its own empty one.
+    pub trust: Option<Pattern>,
+    /// What `verify` adds to the command line, with `{dir}` for its directory.
+    pub verify_arguments: Vec<String>,
+}

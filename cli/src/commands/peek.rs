@@ -1,0 +1,44 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sitrep_proto::{
+    json,
+    v1::{ActRequest, Peek, action::Kind},
+};
+
+use super::{Context, act};
+use crate::{
+    control,
+    output::{
+        self,
+        style::{DIM, Text},
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id, a unique prefix of one, an alias, or HOST:DIRNAME
+    session: String,
+    /// The last N lines, from the scrollback if need be [default: the screen]
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    lines: Option<u32>,
+}
+
+pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
+    let request = ActRequest::on_session(&args.session, Kind::Peek(Peek { lines: args.lines.unwrap_or(0) }));
+    let response = match control::through_hub(&context.home, request).await {
+        Ok(response) => response,
+        Err(refused) => return act::refuse(&context, &refused),
+    };
+    if context.json {
+        output::print_json(&json::outcome(&response))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (session, seen) = (response.session.unwrap_or_default(), response.output.unwrap_or_default());
+    let mut lines = output::lines(&seen.text);
+    lines.extend(seen.diff.iter().flat_map(output::diff::lines));
+    // The verdict comes last, where the eye rests, since a dead program's last frame looks alive.
+    lines.extend([Text::styled(&format!("── {}", response.message), DIM), output::sessions::verdict(&session)]);
+    output::print(lines)?;
+    Ok(ExitCode::SUCCESS)
+}

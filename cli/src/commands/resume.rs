@@ -1,0 +1,76 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+use sitrep_proto::{
+    json, time,
+    v1::{ActRequest, Resume, Session, SessionFilter, action::Kind},
+};
+
+use super::{Context, act, launch};
+use crate::{client::Client, control, output};
+
+/// The sessions that one reboot took are all given the time of that boot, or of the agent's return.
+const SAME_REBOOT_MS: u64 = 60_000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id, a unique prefix of one, an alias, or HOST:DIRNAME
+    #[arg(required_unless_present = "rebooted", conflicts_with_all = ["rebooted", "host"])]
+    session: Option<String>,
+    /// Every session that the host's last reboot took
+    #[arg(long, requires = "host")]
+    rebooted: bool,
+    /// The host that has rebooted
+    #[arg(long)]
+    host: Option<String>,
+}
+
+fn request(session: &str) -> ActRequest {
+    ActRequest::on_session(session, Kind::Resume(Resume {}))
+}
+
+pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
+    let Some(session) = args.session else { return after_reboot(args.host.unwrap_or_default(), &context).await };
+    match control::through_hub(&context.home, request(&session)).await {
+        Ok(resumed) => launch::announce(&context, &resumed),
+        Err(refused) => act::refuse(&context, &refused),
+    }
+}
+
+/// Those that had a terminal and a conversation of their own, and are not back yet.
+fn taken_by_reboot(sessions: &[Session]) -> Vec<&Session> {
+    let rebooted = || sessions.iter().filter(|session| session.reason == "host_rebooted");
+    let latest_ms = rebooted().map(|session| time::to_ms(session.since)).max().unwrap_or(0);
+    let is_back =
+        |old: &Session| sessions.iter().any(|new| new.resumed_from == old.id && new.reason != "never_started");
+    let can_return = |it: &Session| it.parent.is_empty() && it.terminal.is_some() && !it.resume_command.is_empty();
+    rebooted()
+        .filter(|it| time::to_ms(it.since) + SAME_REBOOT_MS >= latest_ms && can_return(it) && !is_back(it))
+        .collect()
+}
+
+/// One at a time, since a VM that has just booted has little to spare.
+async fn after_reboot(host: String, context: &Context) -> Result<ExitCode> {
+    let filter = SessionFilter { hosts: vec![host.clone()], all: true, ..SessionFilter::default() };
+    let sessions = Client::connect(&context.home).await?.sessions(filter).await?.items;
+    let (mut outcomes, mut code) = (Vec::new(), ExitCode::SUCCESS);
+    for session in taken_by_reboot(&sessions) {
+        let outcome = control::through_hub(&context.home, request(&session.id)).await;
+        outcomes.push(match outcome {
+            Ok(resumed) if context.json => json::outcome(&resumed),
+            Ok(resumed) => launch::announce(context, &resumed).map(|_| json!(null))?,
+            Err(refused) => {
+                output::complain(&format!("{}: {refused}", session.id));
+                code = ExitCode::FAILURE;
+                json!({ "ok": false, "error": refused.reason, "message": refused.message, "session": json::session(session) })
+            }
+        });
+    }
+    if context.json {
+        output::print_json(&outcomes.into())?;
+    } else if outcomes.is_empty() {
+        output::say(&format!("No conversation that a reboot took from {host} is left to resume."));
+    }
+    Ok(code)
+}

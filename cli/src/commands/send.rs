@@ -1,0 +1,72 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sitrep_proto::{
+    json,
+    v1::{ActRequest, ActResponse, Peek, Send, State, action::Kind},
+};
+
+use super::{
+    Context, act,
+    wait::{self, TIMED_OUT},
+};
+use crate::{config::Span, control, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id, a unique prefix of one, an alias, or HOST:DIRNAME
+    session: String,
+    /// The prompt; - reads it from stdin
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    /// Follow the turn, and print the answer
+    #[arg(long)]
+    wait: bool,
+    /// How long to follow it
+    #[arg(long, default_value = "10m", value_name = "DURATION", requires = "wait")]
+    timeout: Span,
+    /// An id of your own for this action. Repeating the command with it never sends twice
+    #[arg(long)]
+    id: Option<String>,
+}
+
+pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
+    let mut request = ActRequest::on_session(&args.session, Kind::Send(Send { text: act::text_or_stdin(args.text)? }));
+    request.id = args.id.unwrap_or(request.id);
+    let sent = match control::through_hub(&context.home, request).await {
+        Ok(sent) if args.wait => sent,
+        Ok(sent) => return act::confirm(&context, &sent),
+        Err(refused) => return act::refuse(&context, &refused),
+    };
+    let mut session = sent.session.clone().unwrap_or_default();
+    let following = wait::follow(&context.home, &mut session, &[State::Ready, State::Waiting]);
+    let code = tokio::time::timeout(args.timeout.0, following).await.unwrap_or(Ok(TIMED_OUT))?;
+    let mut seen = None;
+    if code == 0 && session.prompt.is_none() {
+        let peeked =
+            control::through_hub(&context.home, ActRequest::on_session(&session.id, Kind::Peek(Peek::default()))).await;
+        seen = peeked
+            .inspect_err(|refused| output::say(&format!("Its answer cannot be read: {refused}")))
+            .ok()
+            .and_then(|it| it.output);
+    }
+    if context.json {
+        let mut outcome = json::outcome(&ActResponse { session: Some(session.clone()), output: seen, ..sent });
+        outcome["timed_out"] = (code == TIMED_OUT).into();
+        output::print_json(&outcome)?;
+    } else {
+        output::print(
+            seen.iter().flat_map(|it| output::lines(if it.answer.is_empty() { &it.text } else { &it.answer })),
+        )?;
+        output::note(output::sessions::verdict(&session));
+        session.prompt.iter().flat_map(output::sessions::prompt).for_each(output::note);
+    }
+    if code == TIMED_OUT {
+        let state = if session.state() == State::Working { "is still working" } else { "is out of reach" };
+        output::say(&format!(
+            "The prompt was sent, and the session {state}. Do not send it again; follow it with `sitrep wait {} --for ready,waiting`.",
+            session.id
+        ));
+    }
+    Ok(code.into())
+}

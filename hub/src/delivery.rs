@@ -1,0 +1,68 @@
+//! Gets an order to its agent and the result back, over as many streams as that takes.
+
+use std::time::Duration;
+
+use sitrep_proto::{
+    refusal::Refused,
+    text,
+    v1::{HostStatus, Order, OrderResult, command, command_result::Outcome},
+};
+use tokio::time::{Instant, sleep};
+
+use crate::{refusal::Refusal, shared::Shared};
+
+const RECHECK: Duration = Duration::from_millis(100);
+const MESSAGE_BYTES: usize = 1400;
+const WORD_BYTES: usize = 64;
+
+/// The agent acts on a key once, and not after its deadline, so sending it again only ever asks how it went.
+pub async fn deliver(shared: &Shared, host: &str, order: &Order, ttl: Duration) -> Result<OrderResult, Refusal> {
+    let action = order.action.clone().unwrap_or_default();
+    let expiry = Instant::now() + if action.is_peek() { ttl.min(action.longest()) } else { ttl };
+    let (last_chance, mut was_sent) = (expiry + action.longest(), false);
+    loop {
+        let member = shared.ledger.fleet().member(host).map(|member| member.entry.clone());
+        let member = member.ok_or_else(|| Refusal::NoSuchMember(host.to_owned()))?;
+        let status = member.host.status();
+        let link =
+            shared.links.get(&member.host.id).filter(|link| status.is_reachable() && !link.closed.is_cancelled());
+        let now = Instant::now();
+        if shared.stopping.is_cancelled() {
+            return Err(Refusal::Stopping);
+        } else if action.is_peek() && (link.is_none() || now >= expiry) {
+            return Err(Refusal::HostUnreachable(host.to_owned()));
+        } else if was_sent && now >= last_chance {
+            return Err(Refusal::Unconfirmed(host.to_owned()));
+        } else if !was_sent && matches!(status, HostStatus::Offline | HostStatus::Revoked) {
+            return Err(Refusal::HostUnreachable(host.to_owned()));
+        } else if !was_sent && now >= expiry {
+            return Err(Refusal::Expired(host.to_owned()));
+        }
+        if let Some((link, expires_at_uptime_ms)) =
+            link.and_then(|link| link.on_agent_clock(expiry).map(|at| (link, at)))
+        {
+            was_sent = true;
+            let order = command::Action::Order(Order { expires_at_uptime_ms, ..order.clone() });
+            let asking = link.closed.run_until_cancelled(link.commands.ask(order, last_chance - now));
+            match shared.stopping.run_until_cancelled(asking).await.flatten().flatten() {
+                Some(Some(Outcome::Order(result))) => return tame(result),
+                Some(_) => {
+                    let message = format!("the agent on {host} is too old for this; upgrade it");
+                    return Err(Refusal::ByAgent(Refused::new("unsupported", message)));
+                }
+                None => {}
+            }
+        }
+        sleep(RECHECK).await;
+    }
+}
+
+fn tame(mut result: OrderResult) -> Result<OrderResult, Refusal> {
+    result.message = text::line(&result.message, MESSAGE_BYTES);
+    if !result.refusal.is_empty() {
+        return Err(Refusal::ByAgent(Refused::new(&text::line(&result.refusal, WORD_BYTES), result.message)));
+    }
+    result.session = text::line(&result.session, WORD_BYTES);
+    result.output.iter_mut().for_each(|output| output.tame());
+    Ok(result)
+}

@@ -1,0 +1,29 @@
+//! What has been written to history lately, so that a repeat is not written again.
+
+use std::{
+    collections::VecDeque,
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use sitrep_proto::certificate::{Fingerprint, fingerprint};
+
+const SPAN: Duration = Duration::from_secs(600);
+/// Past this the oldest is forgotten, and its repeat would be written.
+const MOST: usize = 4096;
+
+#[derive(Default)]
+pub struct Recent(Mutex<VecDeque<(Instant, Fingerprint)>>);
+
+impl Recent {
+    pub fn is_news(&self, what: String) -> bool {
+        let mut seen = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        while seen.len() >= MOST || seen.front().is_some_and(|(at, _)| at.elapsed() > SPAN) {
+            seen.pop_front();
+        }
+        let hash = fingerprint(what.as_bytes());
+        let is_news = !seen.iter().any(|(_, earlier)| *earlier == hash);
+        seen.extend(is_news.then(|| (Instant::now(), hash)));
+        is_news
+    }
+}

@@ -1,0 +1,163 @@
+//! Answering, sending and interrupting, from another machine.
+
+use serde_json::{Value, json};
+use sitrep_tests::{
+    lab::{Lab, Vm},
+    wait,
+};
+
+use super::Subject;
+
+/// About 10 KB of all that a shell, tmux or a terminal could take for more than text, and what should arrive of it.
+fn awkward_prompt() -> (String, String) {
+    let line = |number| format!("{number} \"q\" 'r' $(touch injected) `id` C-c Enter ; #{{pane_id}} 🦀👩‍💻 \\n é");
+    let lines: Vec<_> = (0..135).map(line).collect();
+    let [start, end] = [&lines[..70], &lines[70..]].map(|lines| lines.join("\n"));
+    (format!("{start}\x1b[201~\r\n\x03\x1b[31m{end}"), format!("{start}[201~\n[31m{end}"))
+}
+
+fn await_prompt(session: &Subject, kind: &str) -> Value {
+    session.becomes(json!({"state": "waiting", "prompt": {"kind": kind}}))["prompt"].clone()
+}
+
+fn answers_permissions(desk: &Vm, vm: &Vm, session: &Subject, gated: &str) {
+    let id = &session.id;
+    desk.run(&format!("sitrep send {id} '{gated} echo ran >>allowed'"));
+    let prompt = await_prompt(session, "permission");
+    assert!(prompt["text"].as_str().unwrap().contains("echo ran >>allowed"), "{prompt:#}");
+    assert!(desk.run(&format!("sitrep peek {id}")).lines().last().unwrap().contains("waiting"));
+    desk.refuses(&format!("sitrep send {id} hello"), &["sitrep answer"]);
+    desk.refuses(&format!("sitrep answer {id} allow --prompt stale"), &["changed or gone"]);
+    // Whoever sits there has left the pointer on another option, and scrolled up.
+    session.pane.await_still();
+    session.pane.press("Down");
+    session.pane.tmux("copy-mode", "");
+    let answer = format!("sitrep answer {id} allow --prompt {} 2>/dev/null && echo won", prompt["id"]);
+    assert_eq!(desk.run(&format!("{answer} & {answer} & wait")), "won");
+    session.becomes(json!({"state": "ready", "prompt": null}));
+    assert_eq!(vm.run("cat allowed"), "ran");
+
+    // It asks again, so the answer was for once only.
+    desk.run(&format!("sitrep send {id} '{gated} echo ran >>allowed'"));
+    assert_ne!(await_prompt(session, "permission")["id"], prompt["id"]);
+    desk.refuses(&format!("sitrep answer {id} allow --prompt {}", prompt["id"]), &["changed or gone"]);
+    desk.run(&format!("sitrep answer {id} deny"));
+    session.becomes(json!({"state": "ready"}));
+    assert_eq!(vm.run("cat allowed"), "ran");
+}
+
+fn answers_questions(desk: &Vm, vm: &Vm, session: &Subject) {
+    let id = &session.id;
+    for (choice, recorded) in [("2", "Postgres"), ("'DuckDB, please'", "DuckDB, please")] {
+        desk.run(&format!("sitrep send {id} ASK"));
+        assert_eq!(await_prompt(session, "question")["options"].as_array().unwrap()[..2], ["SQLite", "Postgres"]);
+        desk.refuses(&format!("sitrep --json answer {id} allow >/dev/null"), &["question", "2. Postgres"]);
+        desk.run(&format!("sitrep answer {id} {choice}"));
+        session.becomes(json!({"state": "ready"}));
+        wait::until(
+            recorded,
+            || vm.run("grep -o '\"result\": .*' /srv/model.log | tail -n 1"),
+            |it| it.contains(recorded) && !it.contains("SQLite"),
+        );
+    }
+}
+
+fn takes_text(desk: &Vm, vm: &Vm, session: &Subject) {
+    let id = &session.id;
+    assert_eq!(desk.run(&format!(r"sitrep send {id} --wait 'SAY two\nlines'")), "two\nlines");
+
+    let (awkward, arriving) = awkward_prompt();
+    assert!(awkward.len() > 10_000);
+    desk.write("prompt", &awkward);
+    let journal = || std::fs::read(vm.file("sitrep/agent/actions.json")).unwrap();
+    let before = journal();
+    let mut sending = desk.start(&format!("sitrep send {id} - --id big </srv/prompt"));
+    wait::until("the order to arrive", journal, |now| *now != before);
+    vm.cut_link();
+    session.becomes(json!({"reason": "host_lost"}));
+    vm.plug_in();
+    assert_eq!(sending.exit_code(), Some(0), "{}", sending.stderr());
+    session.becomes(json!({"state": "ready"}));
+    desk.run(&format!("sitrep send {id} - --id big </srv/prompt"));
+
+    let slow = desk.attempt(&format!("sitrep send {id} --wait --timeout 1s 'HANG 600'"));
+    assert!(slow.code == 3 && slow.stderr.contains("still working. Do not send it again"), "{slow:#?}");
+    desk.refuses(&format!("sitrep send {id} more"), &["still working"]);
+    desk.run(&format!("sitrep interrupt {id}"));
+    assert_eq!(desk.run(&format!("sitrep send {id} --wait 'SAY after'")), "after");
+    let copies: Vec<_> = vm.prompts().into_iter().filter(|prompt| prompt.contains("$(touch injected)")).collect();
+    assert!(copies.len() == 1 && copies[0].contains(&arriving), "{copies:#?}");
+
+    session.pane.press("-l half-written");
+    session.pane.await_text("half-written");
+    desk.refuses(&format!("sitrep send {id} hello"), &["draft"]);
+    session.pane.press("C-u");
+    wait::until("an empty box", || session.pane.screen(), |screen| !screen.contains("half-written"));
+}
+
+fn types_nothing_after_a_kill(desk: &Vm, vm: &Vm, session: &Subject, agent_pid: u32) {
+    // The agent is held, so that the order is already waiting when it first hears of the death.
+    let harness = vm.run(&format!("tty={}; ps -o tpgid= -t ${{tty#/dev/}} | head -n 1", session.pane.tty));
+    vm.run(&format!("kill -STOP {agent_pid}; kill -KILL {harness}"));
+    let mut sending = desk.start(&format!("sitrep send {} 'touch typed-into-shell'", session.id));
+    wait::until("the order", || vm.run("ss -Htn dport = :7117"), |it| it.split_whitespace().nth(1) != Some("0"));
+    vm.run(&format!("kill -CONT {agent_pid}"));
+    assert_eq!(sending.exit_code(), Some(4), "{}", sending.stderr());
+    session.pane.press("Enter 'echo shell-$((1+1))' Enter");
+    session.pane.await_text("shell-2");
+    assert!(!session.pane.screen().contains("typed-into") && vm.run("ls") == "allowed");
+}
+
+fn is_controlled(command: &str, gated: &str) {
+    let lab = Lab::default();
+    let (desk, vm) = (lab.vm("desk"), lab.vm("vm-a"));
+    desk.write("sitrep/config.toml", "lost_after = '8s'");
+    let _hub = desk.start_hub("hub");
+    vm.join(&desk, "");
+    let agent = vm.start_agent("--allow-control");
+    let session = Subject::launch(&desk, &vm, command);
+    answers_permissions(&desk, &vm, &session, gated);
+    takes_text(&desk, &vm, &session);
+    if command.starts_with("codex") {
+        session.pane.enter("/plan");
+        session.pane.await_text("Plan mode");
+    }
+    if command != "pi" {
+        answers_questions(&desk, &vm, &session);
+    }
+    types_nothing_after_a_kill(&desk, &vm, &session, agent.pid);
+
+    let events = desk.list(&format!("history {}", session.id));
+    let count = |line: &str| {
+        events
+            .iter()
+            .filter(|it| it["actor"] == "hub-admin" && it["detail"].as_str().unwrap().starts_with(line))
+            .count()
+    };
+    let sent = format!("send done: sent {} characters", awkward_prompt().1.chars().count());
+    assert_eq!(["answer done: allowed once", "answer done: denied", &sent, "send refused"].map(count), [1, 1, 1, 4]);
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn claude_is_controlled() {
+    is_controlled("claude", "TOOL");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn codex_is_controlled() {
+    is_controlled("codex", "ESCALATE");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn codex_without_its_daemon_is_controlled() {
+    is_controlled("codex --no-daemon", "ESCALATE");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn pi_is_controlled() {
+    is_controlled("pi", "TOOL touch gated; rm gated;");
+}
