@@ -181,6 +181,12 @@ impl Vm {
             .collect()
     }
 
+    /// A shell that has the VM's own network, and so can reach a hub.
+    pub fn desk_shell(&self) -> Pane<'_> {
+        self.run("tmux -L desk -f /dev/null new-session -d sleep infinity");
+        self.shell_in("desk")
+    }
+
     pub fn shell(&self) -> Pane<'_> {
         self.shell_in("default")
     }

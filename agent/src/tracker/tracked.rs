@@ -51,6 +51,8 @@ pub struct Tracked {
     /// Built from the conversation's id.
     exact_command: String,
     dialog: Option<Prompt>,
+    /// The words of the last prompt of this wait.
+    asked: Option<String>,
     condition: Condition,
     /// The rule behind the latest verdict.
     rule: &'static str,
@@ -79,6 +81,7 @@ impl Tracked {
             topic: String::new(),
             exact_command: String::new(),
             dialog: None,
+            asked: None,
             condition: Condition::default(),
             rule: "",
             is_unconfirmed: false,
@@ -334,14 +337,18 @@ impl Tracked {
         }
     }
 
-    /// One question that follows another is a new wait.
+    /// One question that follows another is a new wait. The same one, redrawn or being typed into, is not.
     fn adopt_prompt(&mut self, now: Moment) {
-        let prompt = self.condition.decision.as_ref().or(self.dialog.as_ref());
-        let prompt = prompt.filter(|_| self.session.state() == State::Waiting).cloned();
-        if prompt.as_ref().zip(self.session.prompt.as_ref()).is_some_and(|(new, old)| new.id != old.id) {
+        if self.session.state() != State::Waiting {
+            (self.session.prompt, self.asked) = (None, None);
+            return;
+        }
+        self.session.prompt = self.condition.decision.as_ref().or(self.dialog.as_ref()).cloned();
+        if let Some(words) = self.session.prompt.as_ref().map(|it| it.text.split_whitespace().collect::<String>())
+            && self.asked.replace(words.clone()).is_some_and(|earlier| earlier != words)
+        {
             (self.session.episode, self.since) = (self.session.episode + 1, now);
         }
-        self.session.prompt = prompt;
     }
 
     fn adopt(&mut self, verdict: Verdict, began: Moment) {

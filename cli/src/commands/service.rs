@@ -134,6 +134,8 @@ fn unit(service: Service) -> Result<String> {
          [Service]\n\
          ExecStart={program} {command}\n\
          {environment}\
+         # Sessions that the agent has launched outlive it.\n\
+         KillMode=process\n\
          Restart=always\n\
          RestartSec=3\n\
          LimitNOFILE=65536\n\

@@ -95,13 +95,17 @@ fn takes_text(desk: &Vm, vm: &Vm, session: &Subject) {
     wait::until("an empty box", || session.pane.screen(), |screen| !screen.contains("half-written"));
 }
 
-fn types_nothing_after_a_kill(desk: &Vm, vm: &Vm, session: &Subject, agent_pid: u32) {
+fn types_nothing_after_a_kill(desk: &Vm, vm: &Vm, session: &Subject) {
     // The agent is held, so that the order is already waiting when it first hears of the death.
     let harness = vm.run(&format!("tty={}; ps -o tpgid= -t ${{tty#/dev/}} | head -n 1", session.pane.tty));
-    vm.run(&format!("kill -STOP {agent_pid}; kill -KILL {harness}"));
+    vm.run(&format!("kill -STOP $(cat /srv/agent.pid); kill -KILL {harness}"));
     let mut sending = desk.start(&format!("sitrep send {} 'touch typed-into-shell'", session.id));
-    wait::until("the order", || vm.run("ss -Htn dport = :7117"), |it| it.split_whitespace().nth(1) != Some("0"));
-    vm.run(&format!("kill -CONT {agent_pid}"));
+    wait::until(
+        "the order",
+        || vm.run("ss -Htn dport = :7117"),
+        |it| it.split_whitespace().nth(1).unwrap().parse::<u32>().unwrap() > 200,
+    );
+    vm.run("kill -CONT $(cat /srv/agent.pid)");
     assert_eq!(sending.exit_code(), Some(4), "{}", sending.stderr());
     session.pane.press("Enter 'echo shell-$((1+1))' Enter");
     session.pane.await_text("shell-2");
@@ -114,7 +118,8 @@ fn is_controlled(command: &str, gated: &str) {
     desk.write("sitrep/config.toml", "lost_after = '8s'");
     let _hub = desk.start_hub("hub");
     vm.join(&desk, "");
-    let agent = vm.start_agent("--allow-control");
+    // Behind a shell, since nsenter stops along with its child.
+    let _agent = vm.start("sh -c 'sitrep agent --allow-control & echo $! >/srv/agent.pid; wait'");
     let session = Subject::launch(&desk, &vm, command);
     answers_permissions(&desk, &vm, &session, gated);
     takes_text(&desk, &vm, &session);
@@ -125,7 +130,7 @@ fn is_controlled(command: &str, gated: &str) {
     if command != "pi" {
         answers_questions(&desk, &vm, &session);
     }
-    types_nothing_after_a_kill(&desk, &vm, &session, agent.pid);
+    types_nothing_after_a_kill(&desk, &vm, &session);
 
     let events = desk.list(&format!("history {}", session.id));
     let count = |line: &str| {

@@ -73,7 +73,7 @@ fn a_launch_keeps_its_prompt_through_a_trust_dialog_and_can_be_attached_to() {
     vm.refuses(&format!("sitrep --json answer {id} allow >/dev/null"), &["just once", "2. Yes, I trust"]);
     vm.run(&format!("sitrep answer {id} 2"));
 
-    let terminal = vm.shell_in("outer");
+    let terminal = vm.desk_shell();
     terminal.enter(&format!("sitrep attach {id}"));
     terminal.await_text("● at last");
     assert_eq!(vm.run("find /srv/ -maxdepth 3 -name injected"), "");
@@ -170,7 +170,7 @@ fn acting_needs_a_role_and_consent_and_every_attempt_is_in_history() {
     assert_eq!(other.run(&by("supervisor", &format!("send {child} --wait 'SAY mine'"))), "mine");
     other.run(&by("supervisor", &format!("stop {child}")));
 
-    let terminal = other.shell();
+    let terminal = other.desk_shell();
     terminal.enter(&by("operator", &format!("stop {}", session.id)));
     terminal.await_text("[y/N]");
     terminal.press("y Enter");

@@ -1,0 +1,88 @@
+//! What is read off dialogs and input boxes, which decides where keys go.
+
+#![allow(clippy::unwrap_used)]
+
+use std::{fs, path::Path};
+
+use sitrep_agent::{harness::Catalogue, screen::Dialog};
+
+fn screen(name: &str, size: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/screens/{name}-{size}.txt"))).unwrap()
+}
+
+fn read(name: &str, screen: &str) -> Dialog {
+    Catalogue::built_in().unwrap().get(name.split('/').next().unwrap()).unwrap().read_dialog(screen).unwrap()
+}
+
+#[test]
+fn dialogs_read_the_same_at_any_width() {
+    for (name, kind, words, last_option, count, once) in [
+        ("claude/waiting-permission-bash", "permission", "touch demo.txt", "No", 4, Some(0)),
+        ("claude/waiting-permission-mcp", "permission", "Answers pong", "No", 3, Some(0)),
+        ("claude/waiting-question", "question", "Postgres: A separate server", "Type something else", 3, None),
+        ("claude/waiting-trust-dialog", "dialog", "/home/dev/app", "Yes, I trust this folder", 2, None),
+        ("claude/waiting-auto-mode-offer", "dialog", "Make auto mode", "No, keep manual mode", 2, None),
+        (
+            "codex/waiting-permission-bash",
+            "permission",
+            "$ touch demo.txt",
+            "No, and tell Codex what to do differently (esc)",
+            3,
+            Some(0),
+        ),
+        ("codex/waiting-question", "question", "Which database", "None of the above", 3, None),
+        ("codex/waiting-trust-dialog", "dialog", "Trust this folder?", "Back to Agent Command Center", 2, None),
+        ("pi/waiting-extension-confirm", "permission", "touch gated.txt", "No", 2, Some(0)),
+        ("pi/waiting-trust-dialog", "dialog", "Trust project folder?", "Do not trust (this session only)", 5, None),
+        ("gemini/waiting-permission-bash", "permission", "touch g.txt", "No, suggest changes (esc)", 3, Some(0)),
+    ] {
+        let [wide, narrow] = ["120x40", "60x20"].map(|size| read(name, &screen(name, size)));
+        let seen = (&*wide.kind, wide.options.last().map(String::as_str), wide.options.len(), wide.selected, wide.once);
+        assert_eq!(seen, (kind, Some(last_option), count, Some(0), once), "{name}: {wide:#?}");
+        assert!(wide.text.contains(words) && !wide.text.contains("TOOL"), "{name}: {wide:#?}");
+        // Claude Code words that one differently in a narrow pane.
+        assert!(wide.digest() == narrow.digest() || name.ends_with("mcp"), "{name}: {wide:#?} {narrow:#?}");
+    }
+}
+
+#[test]
+fn a_dialog_is_known_by_its_words_and_not_its_pointer() {
+    let name = "claude/waiting-permission-bash";
+    let shown = screen(name, "120x40");
+    let moved = read(name, &shown.replace("❯ 1. Yes", "  1. Yes").replace("  3. Yes", "❯ 3. Yes"));
+    assert_eq!((moved.selected, moved.digest()), (Some(2), read(name, &shown).digest()));
+    assert_ne!(read(name, &shown.replace("demo.txt", "demo.txu")).digest(), moved.digest());
+}
+
+#[test]
+fn a_list_in_a_command_is_no_option() {
+    let name = "codex/waiting-permission-bash";
+    let dialog = read(name, &screen(name, "120x40").replace("  $ touch demo.txt\n", "  $ rm a\n  › 1. Yes\n  2. No\n"));
+    assert_eq!(dialog.options.len(), 3);
+    assert!(dialog.text.contains("rm a"));
+}
+
+#[test]
+fn leaving_plan_mode_is_never_a_plain_allow() {
+    let name = "claude/waiting-permission-mcp";
+    assert_eq!(read(name, &screen(name, "120x40").replace(" Tool use", " Exit plan mode?")).once, None);
+}
+
+#[test]
+fn only_a_box_with_nothing_typed_is_empty() {
+    let (catalogue, rule) = (Catalogue::built_in().unwrap(), "─".repeat(40));
+    for (harness, input, is_empty) in [
+        ("claude", "❯ \x1b[7m \x1b[0m", true),
+        ("claude", "❯ \x1b[7mT\x1b[0;2mry \"fix it\"\x1b[0m", true),
+        ("claude", "❯ Try \"fix it\"", false),
+        ("claude", "❯\n  second line", false),
+        ("claude", "! ", false),
+        ("codex", "› \x1b[2mAsk Codex to do anything\x1b[0m", true),
+        ("codex", "› Ask Codex to do anything", false),
+        ("pi", "\x1b[7m \x1b[0m", true),
+        ("pi", "x", false),
+    ] {
+        let shown = catalogue.get(harness).unwrap().has_empty_input(&format!("{rule}\n{input}\n{rule}\n  footer\n"));
+        assert_eq!(shown, Some(is_empty), "{harness}: {input}");
+    }
+}
