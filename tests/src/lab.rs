@@ -154,7 +154,12 @@ impl Vm {
     /// Lets an agent with `--allow-control` launch these harnesses against the mock model, in the default tmux server.
     pub fn prepare_launches(&self, harnesses: &[&str]) {
         for harness in harnesses {
-            self.write(&format!("bin/{harness}"), &format!("#!/bin/sh\nexec launch {harness} \"$@\"\n"));
+            self.write(
+                &format!("bin/{harness}"),
+                &format!(
+                    "#!/bin/sh\nRIG_ENV=$(env | grep -E '^(AI14ALL|CLAUDE_CODE)_') exec launch {harness} \"$@\"\n"
+                ),
+            );
             self.run(&format!("chmod +x /srv/bin/{harness}; RIG_SEED_ONLY=1 unshare --net launch {harness}"));
         }
         self.shell();

@@ -94,12 +94,14 @@ impl Controller<'_> {
         &self,
         program: &Path,
         arguments: &[String],
+        variables: &[String],
         directory: &Path,
     ) -> Result<Started, Refused> {
         let name = format!("sitrep-{:06x}", fastrand::u32(..1 << 24));
         // A tmux server that is already running has an environment of its own.
         let passed = ["PATH", "SITREP_HOME"].into_iter().filter_map(|it| Some(format!("{it}={}", env::var(it).ok()?)));
         let mut words = vec!["env".to_owned(), format!("{TERMINAL_SESSION_VARIABLE}={name}")];
+        words.extend(variables.iter().cloned());
         words.extend(passed.chain([program.to_string_lossy().into_owned()]).chain(arguments.iter().cloned()));
         let server = Server::at(self.options.tmux_sockets.first().map(PathBuf::as_path));
         let (pane, pane_pid) = Pane::open(server, &name, directory, &words).await?;
@@ -121,15 +123,16 @@ impl Controller<'_> {
             };
             self.tell(&id, origin.to_vec()).await;
             let Ok(target) = self.target(&id).await else { return Ok(None) };
-            // A harness's files can say that it is idle before it has drawn anything, or found its conversation.
-            let is_drawn = match target.harness {
-                Some(harness) => harness.read_screen(&started.pane.text(0).await?).is_some(),
-                None => false,
+            // A harness's files can say that it is idle before it has drawn anything.
+            let screen = started.pane.text(0).await?;
+            let is_drawn = target.window.pane.is_some() && harness.is_some_and(|it| it.read_screen(&screen).is_some());
+            let session = last.insert(target.session);
+            let has_started = match session.state() {
+                State::Unknown | State::Unspecified => false,
+                State::Waiting => session.prompt.is_some(),
+                _ => !harness.is_some_and(|it| it.controls.draws_early) || !session.conversation_id.is_empty(),
             };
-            let is_known = !matches!(target.session.state(), State::Unknown | State::Unspecified);
-            let has_prompt = target.session.state() != State::Waiting || target.session.prompt.is_some();
-            last = Some(target.session);
-            Ok((is_drawn && is_known && has_prompt && target.window.pane.is_some()).then_some(()))
+            Ok((is_drawn && has_started).then_some(()))
         });
         waiting.await?;
         Ok(last)
@@ -138,7 +141,7 @@ impl Controller<'_> {
     pub(super) async fn launch(&self, launch: &Launch, actor: &str) -> Result<OrderResult, Refused> {
         let (harness, program) = self.installed(&launch.harness)?;
         let prompt = Some(&launch.prompt).filter(|text| !text.is_empty()).map(|text| as_prompt(text)).transpose()?;
-        let started = self.start(&program, &launch.arguments, &directory_named(&launch.cwd)?).await?;
+        let started = self.start(&program, &launch.arguments, &[], &directory_named(&launch.cwd)?).await?;
         let origin =
             [Evidence::Launched { by: actor.to_owned(), purpose: launch.purpose.clone(), resumed_from: String::new() }];
         let session = self.hand_over(&started, Some(harness), &origin).await?;
@@ -152,7 +155,11 @@ impl Controller<'_> {
                 });
                 message += "; it has opened a dialog, and gets its prompt once that is answered";
             } else if let Err(refused) = self.send_first(&session.id, &text).await {
-                message += &format!(", but its prompt was not sent: {refused}");
+                let message = format!(
+                    "launched {} as {}, but its prompt may not have reached it: {refused}",
+                    harness.name, session.id
+                );
+                return Err(Refused::new("unconfirmed", message));
             }
         }
         Ok(OrderResult { session: session.id, ..done(message) })
@@ -171,7 +178,7 @@ impl Controller<'_> {
         let words = words
             .map_err(|_| Refused::new("no_conversation", "it has no conversation that sitrep knows how to reopen"))?;
         let program = programs::find(&words[0]).ok_or_else(|| missing(&words[0]))?;
-        let started = self.start(&program, &words[1..], &directory_named(&dead.cwd)?).await?;
+        let started = self.start(&program, &words[1..], &[], &directory_named(&dead.cwd)?).await?;
         let harness = self.options.catalogue.get(&dead.harness).map(AsRef::as_ref);
         let origin =
             [Evidence::Launched { by: actor.to_owned(), purpose: dead.purpose.clone(), resumed_from: dead.id.clone() }];

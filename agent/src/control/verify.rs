@@ -35,7 +35,7 @@ impl Controller<'_> {
         let arguments: Vec<_> = own.chain(verify.arguments.iter().cloned()).collect();
         let mut transcript = None;
         let outcome = async {
-            let started = self.start(&program, &arguments, &directory).await?;
+            let started = self.start(&program, &arguments, &harness.controls.verify_variables, &directory).await?;
             let outcome = self.try_out(harness, &started, &mut transcript).await;
             // An exit says more than the step that it cut short.
             let outcome = started.check(Some(harness)).await.and(outcome);

@@ -9,6 +9,8 @@ use crate::screen::Pattern;
 pub struct Controls {
     /// The input box with nothing typed in it, less any faint text. Without it, nothing can be sent.
     pub empty: Option<Pattern>,
+    /// It draws its input box before it has started, which it has once its conversation is known.
+    pub draws_early: bool,
     pub interrupt: Vec<String>,
     /// Deletes a line of the prompt that an early interrupt puts back in the box.
     pub delete_line: Option<String>,
@@ -22,4 +24,6 @@ pub struct Controls {
     pub trust: Option<Pattern>,
     /// What `verify` adds to the command line, with `{dir}` for its directory.
     pub verify_arguments: Vec<String>,
+    /// What it adds to the environment, each as `NAME=VALUE`.
+    pub verify_variables: Vec<String>,
 }
