@@ -12,6 +12,8 @@ use tokio::time::{Instant, sleep};
 use crate::{refusal::Refusal, shared::Shared};
 
 const RECHECK: Duration = Duration::from_millis(100);
+/// An agent that has said goodbye may only be restarting.
+const RESTART: Duration = Duration::from_secs(5);
 const MESSAGE_BYTES: usize = 1400;
 const WORD_BYTES: usize = 64;
 
@@ -20,6 +22,7 @@ pub async fn deliver(shared: &Shared, host: &str, order: &Order, ttl: Duration) 
     let action = order.action.clone().unwrap_or_default();
     let expiry = Instant::now() + if action.is_peek() { ttl.min(action.longest()) } else { ttl };
     let (last_chance, mut was_sent) = (expiry + action.longest(), false);
+    let restarted = Instant::now() + RESTART;
     loop {
         let member = shared.ledger.fleet().member(host).map(|member| member.entry.clone());
         let member = member.ok_or_else(|| Refusal::NoSuchMember(host.to_owned()))?;
@@ -33,7 +36,7 @@ pub async fn deliver(shared: &Shared, host: &str, order: &Order, ttl: Duration) 
             return Err(Refusal::HostUnreachable(host.to_owned()));
         } else if was_sent && now >= last_chance {
             return Err(Refusal::Unconfirmed(host.to_owned()));
-        } else if !was_sent && matches!(status, HostStatus::Offline | HostStatus::Revoked) {
+        } else if !was_sent && (status == HostStatus::Revoked || (status == HostStatus::Offline && now >= restarted)) {
             return Err(Refusal::HostUnreachable(host.to_owned()));
         } else if !was_sent && now >= expiry {
             return Err(Refusal::Expired(host.to_owned()));

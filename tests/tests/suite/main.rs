@@ -16,6 +16,7 @@ mod listing;
 mod live;
 mod mcp;
 mod membership;
+mod orders;
 mod presence;
 mod setup;
 mod top;

@@ -166,3 +166,25 @@ fn codex_without_its_daemon_is_controlled() {
 fn pi_is_controlled() {
     is_controlled("pi", "TOOL touch gated; rm gated;");
 }
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn gemini_takes_text_and_answers_and_opencode_a_denial() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up --allow-control");
+    let gemini = Subject::launch(&vm, &vm, "gemini");
+    assert!(vm.run(&format!("sitrep send {} --wait 'TOOL touch allowed' 2>&1", gemini.id)).contains("1. Allow once"));
+    vm.run(&format!("sitrep answer {} allow", gemini.id));
+    gemini.becomes(json!({"state": "ready"}));
+    vm.run(&format!("sitrep stop {} --yes", gemini.id));
+
+    let opencode = Subject::launch(&vm, &vm, "opencode");
+    vm.refuses(&format!("sitrep send {} hello", opencode.id), &["cannot tell", "sitrep attach"]);
+    opencode.pane.enter("TOOL touch denied");
+    assert!(await_prompt(&opencode, "permission")["text"].as_str().unwrap().contains("touch denied"));
+    vm.refuses(&format!("sitrep --json answer {} allow >/dev/null", opencode.id), &["use deny"]);
+    vm.run(&format!("sitrep answer {} deny", opencode.id));
+    opencode.becomes(json!({"state": "ready"}));
+    assert_eq!(vm.run("ls"), "allowed");
+}

@@ -39,7 +39,7 @@ fn up_finds_a_claude_that_was_already_running_and_keeps_its_id() {
 fn sessions_outside_tmux_are_read_from_their_files() {
     let lab = Lab::default();
     let vm = lab.vm("vm-a");
-    let _up = vm.start_hub("up");
+    let _up = vm.start_hub("up --allow-control");
     for (command, sign) in
         [("claude", "manual mode on"), ("codex --no-daemon", "mock-model default"), ("pi", "mock-model")]
     {
@@ -53,6 +53,10 @@ fn sessions_outside_tmux_are_read_from_their_files() {
             vm.await_session(json!({"harness": harness, "state": "working", "terminal": {"tmux_pane": null}}));
         assert!(working["terminal"]["tty"].as_str().unwrap().starts_with("/dev/pts/"));
         vm.await_session(json!({"id": working["id"], "state": "ready", "attention": true}));
+        let peeked = vm.json(&format!("peek {}", working["id"]));
+        assert!(peeked["output"].as_str().unwrap().starts_with("> SLOW 4\n\nstep0 step1"), "{peeked:#}");
+        assert_eq!(peeked["source"], "transcript");
+        vm.refuses(&format!("sitrep send {} hello", working["id"]), &["tmux pane"]);
     }
 }
 
