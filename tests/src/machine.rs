@@ -66,7 +66,8 @@ impl Machine {
         }
         std::os::unix::fs::symlink(binary(), root.join("bin/sitrep")).unwrap();
         let confinement = format!("SITREP_TMUX_SOCKET={}/no-such-socket", root.display());
-        let entry = ["env", "-i", "-C", &format!("{}/home/app", root.display()), &confinement].map(String::from).into();
+        let directory = format!("{}/home/app", root.display());
+        let entry = ["env", "-i", "-C", &directory, &confinement, "SITREP_WEB=127.0.0.1:0"].map(String::from).into();
         Self { entry, path: format!("{}/bin:/usr/bin:/bin", root.display()), root, scratch }
     }
 

@@ -3,6 +3,7 @@
 mod annotate;
 mod draft;
 mod ingest;
+mod logins;
 mod membership;
 mod notes;
 mod presence;
@@ -12,6 +13,7 @@ mod settings;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use draft::{Draft, Drafted};
+pub use logins::{BROWSER_LIFETIME_MS, LOGINS_PER_MEMBER, LoginEntry, login_id, login_key};
 pub use membership::{LOCAL_ADMIN, TokenRequest};
 pub use presence::{Absence, machine_of};
 pub use query::{Scope, Selection};
