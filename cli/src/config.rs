@@ -12,6 +12,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Deserializer, de};
+use sitrep_hub::PublicUrl;
 use sitrep_proto::{
     DEFAULT_PORT, files,
     names::{self, Address, Color, Name},
@@ -49,6 +50,14 @@ pub struct Config {
     pub lost_after: Option<Span>,
     #[serde(deserialize_with = "parsed")]
     pub certificate_lifetime: Option<Span>,
+    #[serde(deserialize_with = "parsed")]
+    pub web: Option<Web>,
+    #[serde(alias = "web-url", deserialize_with = "parsed")]
+    pub web_url: Option<PublicUrl>,
+    #[serde(alias = "web-certificate", alias = "web_cert")]
+    pub web_certificate: Option<PathBuf>,
+    #[serde(alias = "web-key")]
+    pub web_key: Option<PathBuf>,
     pub notify: Vec<sitrep_hub::notify::Channel>,
     pub alerts: sitrep_hub::notify::Policy,
 }
@@ -58,9 +67,9 @@ impl Config {
         let mut config = Self::parse(&files::read_text_if_present(path)?.unwrap_or_default())
             .map_err(|error| anyhow!("{}: {error}", path.display()))?;
         let directory = path.parent().unwrap_or(path);
-        for socket in &mut config.tmux_sockets {
-            let in_home = socket.strip_prefix("~").ok().zip(env::home_dir()).map(|(rest, home)| home.join(rest));
-            *socket = in_home.unwrap_or_else(|| directory.join(&socket));
+        for file in config.tmux_sockets.iter_mut().chain(&mut config.web_certificate).chain(&mut config.web_key) {
+            let in_home = file.strip_prefix("~").ok().zip(env::home_dir()).map(|(rest, home)| home.join(rest));
+            *file = in_home.unwrap_or_else(|| directory.join(&file));
         }
         config.apply_variables()?;
         Ok(config)
@@ -95,6 +104,10 @@ impl Config {
                 "ADVERTISE" => each(value).map(|addresses| self.advertise = addresses),
                 "LOST_AFTER" => one(value).map(|span| self.lost_after = Some(span)),
                 "CERTIFICATE_LIFETIME" => one(value).map(|span| self.certificate_lifetime = Some(span)),
+                "WEB" => one(value).map(|web| self.web = Some(web)),
+                "WEB_URL" => one(value).map(|url| self.web_url = Some(url)),
+                "WEB_CERTIFICATE" => one(value).map(|path| self.web_certificate = Some(path)),
+                "WEB_KEY" => one(value).map(|path| self.web_key = Some(path)),
                 _ => Ok(()),
             };
             applied.map_err(|cause| anyhow!("SITREP_{key}: {cause}"))?;
@@ -177,13 +190,39 @@ impl FromStr for Listen {
     type Err = String;
 
     fn from_str(listen: &str) -> Result<Self, String> {
-        let port_alone =
-            listen.strip_prefix(':').unwrap_or(listen).parse().map(|port| (Ipv4Addr::UNSPECIFIED, port).into());
-        let address = (port_alone.ok())
-            .or_else(|| listen.parse::<IpAddr>().ok().map(|ip| (ip, DEFAULT_PORT).into()))
-            .or_else(|| listen.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6));
+        let address = socket_address(listen, Self::default().0);
         address.map(Self).ok_or_else(|| format!("{listen:?} is not an address to listen on, such as 0.0.0.0:7117"))
     }
+}
+
+/// Where the hub serves the web, if it does. A port alone is on loopback.
+#[derive(Clone, Copy, Debug)]
+pub enum Web {
+    Default,
+    At(SocketAddr),
+    Off,
+}
+
+impl Web {
+    pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7118);
+}
+
+impl FromStr for Web {
+    type Err = String;
+
+    fn from_str(web: &str) -> Result<Self, String> {
+        (socket_address(web, Self::DEFAULT_ADDRESS).map(Self::At))
+            .or_else(|| switch(web).ok().map(|is_on| if is_on { Self::Default } else { Self::Off }))
+            .ok_or_else(|| format!("{web:?} is neither an address to listen on, such as 127.0.0.1:7118, nor \"off\""))
+    }
+}
+
+/// `ADDRESS:PORT`, or either alone with the other from `default`.
+fn socket_address(text: &str, default: SocketAddr) -> Option<SocketAddr> {
+    let port_alone = text.strip_prefix(':').unwrap_or(text).parse().map(|port| (default.ip(), port).into());
+    (port_alone.ok())
+        .or_else(|| text.parse::<IpAddr>().ok().map(|ip| (ip, default.port()).into()))
+        .or_else(|| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6))
 }
 
 /// A TOML scalar as the text that a flag would be given.

@@ -1,7 +1,7 @@
 //! The hub: takes sessions from agents, keeps their history, and serves one view of them.
 //!
 //! Every change is a record in one log. [`fleet`] decides which records a request makes, [`writer`] commits and then
-//! publishes them, and [`grpc`] serves the result.
+//! publishes them, and [`grpc`] and [`http`] serve the result.
 
 mod addresses;
 mod auth;
@@ -10,6 +10,7 @@ mod feed;
 mod fleet;
 mod grpc;
 mod history;
+mod http;
 mod links;
 mod listener;
 pub mod notify;
@@ -22,5 +23,6 @@ mod shared;
 mod store;
 mod writer;
 
+pub use http::{PublicUrl, WebError, WebOptions, Website};
 pub use options::{Options, Tuning};
 pub use server::{Hub, HubError, admin_directory, ensure_not_running};

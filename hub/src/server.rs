@@ -14,8 +14,9 @@ use sitrep_proto::{
     enrol::generate_key,
     files::{DirectoryLock, FileError},
     names::Address,
+    refusal::CallError,
     time,
-    v1::{Audience, Role},
+    v1::{Audience, CreateLoginRequest, Role},
 };
 use tokio::{net::TcpListener, sync::watch, task::JoinHandle, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -25,6 +26,7 @@ use crate::{
     auth::GateLayer,
     fleet::LOCAL_ADMIN,
     grpc,
+    http::{self, Website},
     links::Links,
     listener,
     notify::{self, Notifier},
@@ -81,6 +83,8 @@ pub struct Hub {
     shared: Arc<Shared>,
     listener: TcpListener,
     advertised: Vec<Address>,
+    admin_directory: PathBuf,
+    website: Option<Website>,
     writer: JoinHandle<Result<(), StoreError>>,
     lock: DirectoryLock,
 }
@@ -109,12 +113,28 @@ impl Hub {
             stopping: CancellationToken::new(),
         });
         let writer = tokio::task::spawn_blocking(move || writer.run());
-        if let Err(error) = prepare(&shared, &admin_directory(&options.directory)).await {
+        let admin_directory = admin_directory(&options.directory);
+        if let Err(error) = prepare(&shared, &admin_directory).await {
             shared.ledger.close().await;
             writer.await.map_err(HubError::serve)??;
             return Err(error);
         }
-        Ok(Self { shared, listener, advertised, writer, lock })
+        Ok(Self { shared, listener, advertised, admin_directory, website: None, writer, lock })
+    }
+
+    /// Has it serve the dashboard and the HTTP API too.
+    pub fn with_website(self, website: Website) -> Self {
+        self.shared.audience.send_modify(|audience| audience.web_url = website.url().to_string());
+        Self { website: Some(website), ..self }
+    }
+
+    /// A one-time link that logs a browser in as this machine's admin. `None` without a website.
+    pub async fn admin_link(&self) -> Result<Option<String>, HubError> {
+        let (Some(_), Some(admin)) = (&self.website, Credentials::load(&self.admin_directory)?) else {
+            return Ok(None);
+        };
+        let link = http::logins::create(&self.shared, &admin.identity, CreateLoginRequest::default()).await;
+        Ok(Some(link.map_err(|status| HubError::serve(CallError(status)))?.url))
     }
 
     /// The addresses that tokens carry.
@@ -124,8 +144,12 @@ impl Hub {
 
     /// Serves until `shutdown` resolves or the store fails.
     pub async fn serve(self, shutdown: impl Future<Output = ()>) -> Result<(), HubError> {
-        let Self { shared, listener, mut writer, lock: _lock, .. } = self;
+        let Self { shared, listener, website, mut writer, lock: _lock, .. } = self;
         shared.streams.spawn(notify::run(shared.clone()));
+        shared.streams.spawn(http::logins::sweep(shared.clone()));
+        if let Some(website) = website {
+            shared.streams.spawn(website.serve(shared.clone()));
+        }
         let mut serving = pin!(serve_grpc(shared.clone(), listener));
         let (mut served, mut written) = (None, None);
         tokio::select! {

@@ -2,12 +2,15 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use sitrep_hub::{Hub, HubError, Options, Tuning};
+use sitrep_hub::{Hub, HubError, Options, Tuning, WebOptions, Website};
 use sitrep_proto::{
     credentials::Credentials,
     dial, enrol,
     token::JoinToken,
-    v1::{fleet_service_client::FleetServiceClient, membership_service_client::MembershipServiceClient, *},
+    v1::{
+        fleet_service_client::FleetServiceClient, membership_service_client::MembershipServiceClient,
+        web_service_client::WebServiceClient, *,
+    },
 };
 use tempfile::TempDir;
 use tokio::{net::TcpListener, task::JoinHandle};
@@ -20,6 +23,8 @@ pub struct TestHub {
     pub directory: TempDir,
     tuning: Tuning,
     address: SocketAddr,
+    /// Where it serves HTTP.
+    pub web: SocketAddr,
     stopping: CancellationToken,
     serving: JoinHandle<Result<(), HubError>>,
     pub admin: Member,
@@ -37,10 +42,11 @@ impl TestHub {
     }
 
     pub async fn with(tuning: Tuning) -> Self {
-        Self::open(tempfile::tempdir().unwrap(), tuning, ([127, 0, 0, 1], 0).into()).await
+        let free_port = ([127, 0, 0, 1], 0).into();
+        Self::open(tempfile::tempdir().unwrap(), tuning, free_port, free_port).await
     }
 
-    async fn open(directory: TempDir, tuning: Tuning, address: SocketAddr) -> Self {
+    async fn open(directory: TempDir, tuning: Tuning, address: SocketAddr, web: SocketAddr) -> Self {
         let listener = TcpListener::bind(address).await.unwrap();
         let address = listener.local_addr().unwrap();
         let home = directory.path().join("hub");
@@ -52,13 +58,16 @@ impl TestHub {
             alerts: Default::default(),
         };
         let stopping = CancellationToken::new();
-        let serving =
-            tokio::spawn(Hub::open(options, listener).await.unwrap().serve(stopping.clone().cancelled_owned()));
+        let web_listener = TcpListener::bind(web).await.unwrap();
+        let web = web_listener.local_addr().unwrap();
+        let website = Website::new(web_listener, WebOptions::default(), &options).unwrap();
+        let hub = Hub::open(options, listener).await.unwrap().with_website(website);
+        let serving = tokio::spawn(hub.serve(stopping.clone().cancelled_owned()));
         let admin = Member::connect(sitrep_hub::admin_directory(&home)).await;
-        Self { directory, tuning, address, stopping, serving, admin }
+        Self { directory, tuning, address, web, stopping, serving, admin }
     }
 
-    /// Stops cleanly and starts again on the same port.
+    /// Stops cleanly and starts again on the same ports.
     pub async fn restart(self) -> Self {
         self.stopping.cancel();
         self.serving.await.unwrap().unwrap();
@@ -66,7 +75,7 @@ impl TestHub {
         let store = std::fs::File::open(self.directory.path().join("hub/store/db")).unwrap();
         wait::until_async("the store to close", async || store.try_lock().is_ok(), |is_free| *is_free).await;
         drop(store);
-        Self::open(self.directory, self.tuning, self.address).await
+        Self::open(self.directory, self.tuning, self.address, self.web).await
     }
 
     pub async fn token(&self, request: CreateTokenRequest) -> JoinToken {
@@ -101,6 +110,15 @@ impl Member {
 
     pub fn membership(&self) -> MembershipServiceClient<Channel> {
         MembershipServiceClient::new(self.channel.clone())
+    }
+
+    pub fn web(&self) -> WebServiceClient<Channel> {
+        WebServiceClient::new(self.channel.clone())
+    }
+
+    /// A one-time link to the dashboard.
+    pub async fn login_link(&self) -> String {
+        self.web().create_login(CreateLoginRequest::default()).await.unwrap().into_inner().url
     }
 
     pub async fn session(&self, name: &str) -> Session {

@@ -1,12 +1,15 @@
-use std::io;
+use std::{io, net::SocketAddr};
 
-use anyhow::{Result, anyhow};
-use sitrep_hub::{Hub, Options, Tuning};
+use anyhow::{Result, anyhow, bail};
+use sitrep_hub::{Hub, Options, Tuning, WebOptions, Website};
 use sitrep_proto::names::Address;
 use tokio::net::TcpListener;
 
 use super::Context;
-use crate::{config::Listen, output, signals};
+use crate::{
+    config::{Config, Listen, Web},
+    output, signals,
+};
 
 #[derive(clap::Args)]
 #[group(id = "hub")]
@@ -17,6 +20,9 @@ pub struct Args {
     /// An address at which other machines reach the hub [default: its hostname and addresses]
     #[arg(long, value_name = "HOST:PORT")]
     advertise: Vec<Address>,
+    /// Where to serve the dashboard and the HTTP API, or "off" [default: 127.0.0.1:7118]
+    #[arg(long, value_name = "ADDR")]
+    web: Option<Web>,
 }
 
 pub async fn run(args: Args, context: Context) -> Result<()> {
@@ -27,16 +33,11 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     Ok(hub.serve(stopping.cancelled()).await?)
 }
 
-/// Creates nothing until the port is bound.
+/// Creates nothing until the ports are bound.
 pub async fn open(args: Args, Context { home, config, .. }: &Context) -> Result<Hub> {
     sitrep_hub::ensure_not_running(&home.hub())?;
     let Listen(address) = args.listen.or(config.listen).unwrap_or_default();
-    let listener = TcpListener::bind(address).await.map_err(|error| match error.kind() {
-        io::ErrorKind::AddrInUse => {
-            anyhow!("{address} is in use; stop what listens there, or choose another with --listen")
-        }
-        _ => anyhow!("cannot listen on {address} ({error}); choose another address with --listen"),
-    })?;
+    let listener = TcpListener::bind(address).await.map_err(|error| unbound(address, &error, "--listen"))?;
     let bound = listener.local_addr()?;
     let defaults = Tuning::default();
     let options = Options {
@@ -50,8 +51,50 @@ pub async fn open(args: Args, Context { home, config, .. }: &Context) -> Result<
             ..defaults
         },
     };
+    let website = match args.web.or(config.web).unwrap_or(Web::Default) {
+        Web::Off => None,
+        Web::At(address) => Some(TcpListener::bind(address).await.map_err(|error| unbound(address, &error, "--web"))?),
+        Web::Default => Some(bind_default_web().await?),
+    };
+    let website = website.map(|listener| open_website(listener, config, &options)).transpose()?;
     let hub = Hub::open(options, listener).await?;
     let advertised: Vec<_> = hub.advertised().iter().map(Address::to_string).collect();
     output::say(&format!("The hub is listening on {bound}; machines reach it at {}.", advertised.join(", ")));
-    Ok(hub)
+    let Some(website) = website else { return Ok(hub) };
+    let (url, address) = (website.url().to_string(), website.address().to_string());
+    let behind = if url.ends_with(&address) { String::new() } else { format!(" (listening on {address})") };
+    output::say(&format!("The dashboard is at {url}{behind}; `sitrep web` prints a link that logs you in."));
+    if website.is_exposed_in_clear() {
+        output::say("Other machines reach it over plain HTTP, so logins can be read on the way; set web_certificate.");
+    }
+    Ok(hub.with_website(website))
+}
+
+fn unbound(address: SocketAddr, error: &io::Error, flag: &str) -> anyhow::Error {
+    match error.kind() {
+        io::ErrorKind::AddrInUse => {
+            anyhow!("{address} is in use; stop what listens there, or choose another with {flag}")
+        }
+        _ => anyhow!("cannot listen on {address} ({error}); choose another address with {flag}"),
+    }
+}
+
+/// A port that nobody asked for is no reason to keep the hub from starting.
+async fn bind_default_web() -> Result<TcpListener> {
+    let address = Web::DEFAULT_ADDRESS;
+    if let Ok(listener) = TcpListener::bind(address).await {
+        return Ok(listener);
+    }
+    let listener = TcpListener::bind((address.ip(), 0)).await.map_err(|error| unbound(address, &error, "--web"))?;
+    output::say(&format!("{address} is in use, so the dashboard takes {}; --web chooses.", listener.local_addr()?));
+    Ok(listener)
+}
+
+fn open_website(listener: TcpListener, config: &Config, hub: &Options) -> Result<Website> {
+    let certificate_and_key = match (config.web_certificate.clone(), config.web_key.clone()) {
+        (Some(_), None) => bail!("web_certificate is set but web_key is not; HTTPS needs both"),
+        (None, Some(_)) => bail!("web_key is set but web_certificate is not; HTTPS needs both"),
+        (certificate, key) => certificate.zip(key),
+    };
+    Ok(Website::new(listener, WebOptions { url: config.web_url.clone(), certificate_and_key }, hub)?)
 }

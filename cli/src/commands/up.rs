@@ -1,8 +1,13 @@
+use std::{
+    env,
+    io::{self, IsTerminal},
+};
+
 use anyhow::Result;
 use sitrep_agent::Agent;
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, agent, hub};
+use super::{Context, agent, hub, web};
 use crate::{output, signals};
 
 #[derive(clap::Args)]
@@ -20,7 +25,18 @@ pub async fn run(args: Args, mut context: Context) -> Result<()> {
     output::start_log();
     let stopping = signals::stop_signal()?;
     let hub = hub::open(args.hub, &context).await?;
-    let program = std::env::args().next().unwrap_or_else(|| "sitrep".to_owned());
+    // A service's messages go to the journal, which others may read.
+    if io::stderr().is_terminal() || env::var_os("JOURNAL_STREAM").is_none() {
+        match hub.admin_link().await {
+            Ok(Some(link)) => {
+                output::say(&format!("This one works once, within 15 minutes:\n  {link}"));
+                web::show_code(&link);
+            }
+            Ok(None) => {}
+            Err(error) => output::complain(&sitrep_proto::error_chain(&error)),
+        }
+    }
+    let program = env::args().next().unwrap_or_else(|| "sitrep".to_owned());
     output::say(&format!("In another terminal:\n  {program} ls      the sessions\n  {program} token   add a VM"));
 
     // The hub outlasts the agent, so that it hears the goodbye. If either fails, both stop.

@@ -1,0 +1,199 @@
+//! Logins for the web. Each is a setting, whose key holds the hash of its secret.
+
+use std::collections::BTreeSet;
+
+use prost::Message;
+use sitrep_proto::{
+    certificate::{Identity, fingerprint},
+    text, time,
+    v1::{Login, LoginKind},
+};
+
+use super::{Draft, Fleet};
+use crate::record::kind;
+
+const PREFIX: &str = "login/";
+const FORMAT: u32 = 1;
+const ID_CHARS: usize = 12;
+const LABEL_CHARS: usize = 160;
+pub const LOGINS_PER_MEMBER: usize = 64;
+/// Beyond this the oldest unused link gives way, so that a hub that keeps restarting never fills its admin's share.
+const LINKS_PER_MEMBER: usize = 16;
+/// Counted from its last use.
+pub const BROWSER_LIFETIME_MS: u64 = 30 * 24 * 3600 * 1000;
+
+#[derive(Clone, Message)]
+pub struct LoginEntry {
+    #[prost(uint32, tag = "1")]
+    format: u32,
+    #[prost(enumeration = "LoginKind", tag = "2")]
+    pub kind: i32,
+    #[prost(string, tag = "3")]
+    pub member_name: String,
+    #[prost(string, tag = "4")]
+    pub member_id: String,
+    /// The member's when it made the login. A machine that replaces the member has another.
+    #[prost(bytes, tag = "5")]
+    member_key: Vec<u8>,
+    #[prost(string, tag = "6")]
+    label: String,
+    #[prost(bool, tag = "7")]
+    pub is_read_only: bool,
+    #[prost(uint64, tag = "8")]
+    created_at_ms: u64,
+    #[prost(uint64, tag = "9")]
+    pub expires_at_ms: u64,
+}
+
+pub fn login_key(secret: &str) -> String {
+    format!("{PREFIX}{}", text::hex(&fingerprint(secret.as_bytes())))
+}
+
+pub fn login_id(key: &str) -> &str {
+    key.get(PREFIX.len()..PREFIX.len() + ID_CHARS).unwrap_or(key)
+}
+
+impl LoginEntry {
+    pub fn new(kind: LoginKind, maker: &Identity, label: &str, is_read_only: bool) -> Self {
+        Self {
+            format: FORMAT,
+            kind: kind.into(),
+            member_name: maker.name.clone(),
+            member_id: maker.id.clone(),
+            member_key: maker.public_key.clone(),
+            label: text::sentence(label, LABEL_CHARS),
+            is_read_only,
+            ..Self::default()
+        }
+    }
+
+    /// One in a later format admits nobody, and is left as it is.
+    fn read(value: &[u8]) -> Option<Self> {
+        Self::decode(value).ok().filter(|entry| entry.format == FORMAT)
+    }
+
+    /// Its member, with no expiry: the login has its own.
+    pub fn identity(&self) -> Identity {
+        Identity {
+            id: self.member_id.clone(),
+            name: self.member_name.clone(),
+            public_key: self.member_key.clone(),
+            renew_at_ms: u64::MAX,
+            expires_at_ms: u64::MAX,
+        }
+    }
+
+    pub fn view(&self, key: &str) -> Login {
+        Login {
+            id: login_id(key).to_owned(),
+            kind: self.kind,
+            member: self.member_name.clone(),
+            label: self.label.clone(),
+            is_read_only: self.is_read_only,
+            created_at: Some(time::timestamp(self.created_at_ms)),
+            expires_at: Some(time::timestamp(self.expires_at_ms)),
+        }
+    }
+
+    fn describe(&self, key: &str) -> String {
+        let noun = if self.kind() == LoginKind::ApiToken { "API token" } else { "browser login" };
+        format!("{noun} {} of {}", login_id(key), self.member_name)
+    }
+}
+
+impl Fleet {
+    /// The login under `key`, if it is good now.
+    pub fn login(&self, key: &str, now_ms: u64) -> Option<LoginEntry> {
+        let entry = LoginEntry::read(self.setting(key)?)?;
+        (now_ms < entry.expires_at_ms && self.authenticate(&entry.identity(), now_ms).is_ok()).then_some(entry)
+    }
+
+    /// Those that are good now, in order of id.
+    pub fn logins(&self, now_ms: u64) -> impl Iterator<Item = (&str, LoginEntry)> {
+        self.settings_under(PREFIX).filter_map(move |(key, _)| Some((key, self.login(key, now_ms)?)))
+    }
+}
+
+impl Draft<'_> {
+    fn stored_logins(&self) -> Vec<(String, LoginEntry)> {
+        let drafted = self.drafted.settings.keys().map(String::as_str).filter(|key| key.starts_with(PREFIX));
+        let keys: BTreeSet<_> = self.base.settings_under(PREFIX).map(|(key, _)| key).chain(drafted).collect();
+        keys.into_iter().filter_map(|key| Some((key.to_owned(), LoginEntry::read(self.setting(key)?)?))).collect()
+    }
+
+    fn is_good(&self, entry: &LoginEntry) -> bool {
+        self.now_ms < entry.expires_at_ms && self.authenticate(&entry.identity()).is_ok()
+    }
+
+    fn login(&self, key: &str, kind: LoginKind) -> Option<LoginEntry> {
+        LoginEntry::read(self.setting(key)?).filter(|entry| entry.kind() == kind && self.is_good(entry))
+    }
+
+    fn store_login(&mut self, key: &str, entry: LoginEntry, ttl_ms: u64) -> LoginEntry {
+        let entry = LoginEntry { expires_at_ms: self.now_ms.saturating_add(ttl_ms), ..entry };
+        self.set(key, Some(entry.encode_to_vec()));
+        entry
+    }
+
+    /// `None` if its member has as many as it may.
+    pub fn create_login(&mut self, key: &str, entry: LoginEntry, ttl_ms: u64) -> Option<LoginEntry> {
+        let mut own = self.stored_logins();
+        own.retain(|(_, other)| other.member_id == entry.member_id && self.is_good(other));
+        let links: Vec<_> = own.iter().filter(|(_, other)| other.kind() == LoginKind::Link).collect();
+        match links.iter().min_by_key(|(_, link)| link.created_at_ms) {
+            Some((oldest, _)) if links.len() >= LINKS_PER_MEMBER && entry.kind() == LoginKind::Link => {
+                self.set(oldest, None);
+            }
+            _ if own.len() >= LOGINS_PER_MEMBER => return None,
+            _ => {}
+        }
+        let entry = self.store_login(key, LoginEntry { created_at_ms: self.now_ms, ..entry }, ttl_ms);
+        if entry.kind() == LoginKind::ApiToken {
+            self.note(kind::LOGIN, "", &entry.member_name, &format!("made {}", entry.describe(key)));
+        }
+        Some(entry)
+    }
+
+    /// Turns a link into a browser's login under `new_key`, in place of the one that the browser `held`.
+    pub fn spend_link(&mut self, link_key: &str, new_key: &str, held: Option<&str>, browser: &str) -> bool {
+        let Some(mut entry) = self.login(link_key, LoginKind::Link) else { return false };
+        self.set(link_key, None);
+        if let Some(held) = held {
+            self.set(held, None);
+        }
+        entry.set_kind(LoginKind::Browser);
+        if entry.label.is_empty() {
+            entry.label = text::sentence(browser, LABEL_CHARS);
+        }
+        let entry = self.store_login(new_key, entry, BROWSER_LIFETIME_MS);
+        self.note(kind::LOGIN, "", &entry.member_name, &format!("began {}", entry.describe(new_key)));
+        true
+    }
+
+    pub fn prolong_login(&mut self, key: &str) {
+        if let Some(entry) = self.login(key, LoginKind::Browser) {
+            self.store_login(key, entry, BROWSER_LIFETIME_MS);
+        }
+    }
+
+    /// Whether there was such a login that `actor` may end.
+    pub fn end_login(&mut self, id: &str, actor: &Identity, is_admin: bool) -> bool {
+        let is_meant =
+            |(key, entry): &(String, LoginEntry)| login_id(key) == id && (is_admin || entry.member_id == actor.id);
+        let Some((key, entry)) = self.stored_logins().into_iter().find(is_meant) else { return false };
+        self.set(&key, None);
+        if entry.kind() != LoginKind::Link {
+            self.note(kind::LOGIN, "", &actor.name, &format!("ended {}", entry.describe(&key)));
+        }
+        true
+    }
+
+    /// Removes those that have expired, or whose member is revoked, replaced or forgotten.
+    pub fn sweep_logins(&mut self) {
+        for (key, entry) in self.stored_logins() {
+            if !self.is_good(&entry) {
+                self.set(&key, None);
+            }
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Making logins, spending links, and logging out.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Extension, Json,
+    extract::{RawQuery, State},
+    http::{HeaderMap, Method, header},
+    response::{AppendHeaders, IntoResponse, Redirect, Response},
+};
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use serde_json::json;
+use sitrep_proto::{
+    certificate::Identity,
+    json, refusal, time,
+    v1::{CreateLoginRequest, CreateLoginResponse, LoginKind, Role},
+};
+use tonic::{Code, Status};
+
+use super::{Failure, Web, visitor::Visitor};
+use crate::{
+    fleet::{BROWSER_LIFETIME_MS, LOGINS_PER_MEMBER, LoginEntry, login_id, login_key},
+    notify::push,
+    pki,
+    refusal::Refusal,
+    shared::Shared,
+};
+
+pub const TOKEN_PREFIX: &str = "sitrep_api_";
+const SECRET_BYTES: usize = 24;
+const DAY_MS: u64 = 24 * 3600 * 1000;
+const LINK_TTL_MS: u64 = 15 * 60 * 1000;
+const TOKEN_TTL_MS: u64 = 365 * DAY_MS;
+/// An expired login admits nobody from that moment. This only frees its place, and stops its pushes.
+const SWEEP: Duration = Duration::from_secs(600);
+
+fn new_secret() -> Result<String, Refusal> {
+    Ok(URL_SAFE_NO_PAD.encode(pki::random::<SECRET_BYTES>().map_err(Refusal::internal)?))
+}
+
+pub async fn create(
+    shared: &Shared,
+    maker: &Identity,
+    request: CreateLoginRequest,
+) -> Result<CreateLoginResponse, Status> {
+    let url = shared.audience.borrow().web_url.clone();
+    if url.is_empty() {
+        let message = "this hub serves no web; start it without `--web off`, and without `web = \"off\"` in its config";
+        return Err(refusal::status(Code::FailedPrecondition, "NO_WEB", message.to_owned()));
+    }
+    let (kind, secret, usual_ttl_ms) = if request.is_api_token {
+        (LoginKind::ApiToken, format!("{TOKEN_PREFIX}{}", new_secret()?), TOKEN_TTL_MS)
+    } else {
+        (LoginKind::Link, new_secret()?, LINK_TTL_MS)
+    };
+    let ttl_ms = if request.ttl_ms == 0 { usual_ttl_ms } else { request.ttl_ms };
+    let ttl_ms = ttl_ms.min(time::millis(pki::AUTHORITY_LIFETIME));
+    let (key, entry) = (login_key(&secret), LoginEntry::new(kind, maker, &request.label, request.is_read_only));
+    let created = shared.ledger.write(move |draft| Ok(draft.create_login(&key, entry, ttl_ms).map(|it| it.view(&key))));
+    let login = created.await?;
+    if login.is_none() {
+        let message = format!(
+            "{} already has {LOGINS_PER_MEMBER} logins; see `sitrep web --list`, and end some with `--revoke ID`",
+            maker.name
+        );
+        return Err(refusal::status(Code::ResourceExhausted, "TOO_MANY_LOGINS", message));
+    }
+    Ok(match kind {
+        LoginKind::ApiToken => CreateLoginResponse { login, url, token: secret },
+        _ => CreateLoginResponse { login, url: format!("{url}/login?token={secret}"), token: String::new() },
+    })
+}
+
+/// Removes the logins that have ended, until the hub stops.
+pub async fn sweep(shared: Arc<Shared>) {
+    let mut dismissals = shared.ledger.dismissals();
+    loop {
+        let swept = shared.ledger.write(|draft| {
+            draft.sweep_logins();
+            Ok(())
+        });
+        if swept.await.is_err() {
+            return;
+        }
+        tokio::select! {
+            () = shared.stopping.cancelled() => return,
+            () = tokio::time::sleep(SWEEP) => {}
+            _ = dismissals.changed() => {}
+        }
+    }
+}
+
+pub(super) async fn log_in(
+    State(web): State<Web>,
+    method: Method,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Result<Response, Failure> {
+    // What only checks a link must not spend it.
+    if method == Method::HEAD {
+        return Ok(().into_response());
+    }
+    let token = query.iter().flat_map(|query| query.split('&')).find_map(|pair| pair.strip_prefix("token="));
+    let (link_key, ledger) = (login_key(token.unwrap_or_default()), &web.api.0.ledger);
+    let expired = Redirect::to("/?login=expired").into_response();
+    // Looked at first, so that strangers put nothing in the writer's queue.
+    let Some(link) = ledger.fleet().login(&link_key, time::now_ms()) else { return Ok(expired) };
+    let held = Visitor::with_cookie(&web, &headers);
+    // A browser that is logged in alike keeps its secret, and with it its push subscription.
+    let is_alike =
+        |held: &Visitor| held.login.member_id == link.member_id && held.login.is_read_only == link.is_read_only;
+    let kept = web.secret_in_cookie(&headers).filter(|_| held.as_ref().is_some_and(is_alike));
+    let secret = kept.map_or_else(new_secret, |secret| Ok(secret.to_owned()))?;
+    let (new_key, displaced) = (login_key(&secret), held.filter(|_| kept.is_none()).map(|held| held.key));
+    let browser = headers.get(header::USER_AGENT).and_then(|name| name.to_str().ok()).unwrap_or_default().to_owned();
+    if !ledger.write(move |draft| Ok(draft.spend_link(&link_key, &new_key, displaced.as_deref(), &browser))).await? {
+        return Ok(expired);
+    }
+    Ok(([(header::SET_COOKIE, web.cookie(&secret, BROWSER_LIFETIME_MS))], Redirect::to("/")).into_response())
+}
+
+pub(super) async fn log_out(
+    State(web): State<Web>,
+    Extension(visitor): Extension<Visitor>,
+) -> Result<Response, Failure> {
+    let Visitor { key, caller, .. } = visitor;
+    web.api.0.ledger.write(move |draft| Ok(draft.end_login(login_id(&key), &caller.identity, false))).await?;
+    Ok(([(header::SET_COOKIE, web.cookie("", 0))], Json(json!({ "ok": true }))).into_response())
+}
+
+/// Every page asks this as it loads, so it is also where a browser's login is kept going.
+pub(super) async fn me(
+    State(web): State<Web>,
+    Extension(Visitor { key, login, caller }): Extension<Visitor>,
+    headers: HeaderMap,
+) -> Result<Response, Failure> {
+    let (shared, now_ms) = (&web.api.0, time::now_ms());
+    let mut cookie = None;
+    if login.kind() == LoginKind::Browser && login.expires_at_ms + DAY_MS < now_ms + BROWSER_LIFETIME_MS {
+        let prolonged = shared.ledger.write(move |draft| {
+            draft.prolong_login(&key);
+            Ok(())
+        });
+        prolonged.await?;
+        cookie = web.secret_in_cookie(&headers).map(|it| (header::SET_COOKIE, web.cookie(it, BROWSER_LIFETIME_MS)));
+    }
+    let held = shared.ledger.fleet().member(caller.name()).map(|member| member.entry.roles().collect::<Vec<_>>());
+    let push_key = push::public_key(shared);
+    let me = json!({
+        "name": caller.name(),
+        "roles": if login.is_read_only { vec![Role::Viewer] } else { held.unwrap_or_default() },
+        "can_act": caller.has(Role::Operator) && !login.is_read_only,
+        "now": time::rfc3339(now_ms),
+        "audience": json::audience(&shared.audience.borrow()),
+        "push_key": push_key,
+    });
+    Ok((AppendHeaders(cookie), Json(me)).into_response())
+}

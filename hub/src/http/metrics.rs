@@ -1,0 +1,110 @@
+//! `/metrics`, read off the view at each scrape. No label holds a session's id or anything that a session said.
+
+use axum::{
+    Extension,
+    extract::State as With,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use prometheus_client::{
+    encoding::text,
+    metrics::{family::Family, gauge::Gauge},
+    registry::Registry,
+};
+use sitrep_proto::{
+    time,
+    v1::{HostStatus, Liveness, SessionFilter, State},
+};
+
+use super::{Failure, Web, visitor::Visitor};
+use crate::{
+    fleet::{Fleet, Selection},
+    refusal::Refusal,
+};
+
+const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// Only so many hosts have series of their own, those in trouble first.
+const NAMED_HOSTS: usize = 200;
+const STATES: [State; 6] = [State::Working, State::Waiting, State::Ready, State::Failed, State::Ended, State::Unknown];
+const STATUSES: [HostStatus; 5] =
+    [HostStatus::Online, HostStatus::Offline, HostStatus::Lost, HostStatus::Conflict, HostStatus::Revoked];
+
+struct Sheet(Registry);
+
+/// Gauges that differ in one label.
+struct Series(&'static str, Family<[(&'static str, String); 1], Gauge>);
+
+impl Series {
+    fn add(&self, value: &str, amount: impl TryInto<i64>) {
+        self.1.get_or_create(&[(self.0, value.to_owned())]).inc_by(amount.try_into().unwrap_or(i64::MAX));
+    }
+}
+
+impl Sheet {
+    fn single(&mut self, name: &str, help: &str, value: impl TryInto<i64>) {
+        let gauge: Gauge = Gauge::default();
+        gauge.set(value.try_into().unwrap_or(i64::MAX));
+        self.0.register(name, help, gauge);
+    }
+
+    /// Each of `always` starts at zero, so that a rule never meets a missing series.
+    fn series(&mut self, name: &str, help: &str, label: &'static str, always: &[&str]) -> Series {
+        let series = Series(label, Family::default());
+        always.iter().for_each(|value| series.add(value, 0));
+        self.0.register(name, help, series.1.clone());
+        series
+    }
+
+    fn sessions(&mut self, fleet: &Fleet, selection: &Selection, now_ms: u64) {
+        let states = STATES.map(State::word);
+        let listed = self.series("sessions", "Sessions that `sitrep ls` lists", "state", &states);
+        let needy = self.series("sessions_needing_attention", "Sessions that need a person", "state", &states);
+        let (mut stalled, mut longest_wait_ms) = (0, 0);
+        for entry in fleet.sessions(selection, "", now_ms) {
+            listed.add(entry.state().word(), 1);
+            if !entry.attention() {
+                continue;
+            }
+            needy.add(entry.state().word(), 1);
+            stalled += u64::from(entry.unreachable.is_none() && entry.reported.liveness() == Liveness::Stalled);
+            if entry.state() == State::Waiting {
+                longest_wait_ms = longest_wait_ms.max(now_ms.saturating_sub(time::to_ms(entry.reported.since)));
+            }
+        }
+        self.single("sessions_stalled", "Sessions that will not go on by themselves, and need a person", stalled);
+        self.single("longest_wait_seconds", "The longest wait that nobody has acknowledged", longest_wait_ms / 1000);
+    }
+
+    fn hosts(&mut self, fleet: &Fleet, selection: &Selection) {
+        let by_status = self.series("hosts", "Hosts", "status", &STATUSES.map(HostStatus::word));
+        let lost = self.series("host_lost", "Whether the host has fallen silent", "host", &[]);
+        let degraded = self.series("host_degraded_sources", "The host's sources that are failing", "host", &[]);
+        let living = self.series("host_sessions", "The host's sessions that are not known to be dead", "host", &[]);
+        let mut members: Vec<_> = fleet.hosts(&selection.scope, "").collect();
+        members.iter().for_each(|member| by_status.add(member.entry.host.status().word(), 1));
+        members.retain(|member| !member.entry.is_revoked());
+        members.sort_by_key(|it| (it.entry.host.status() != HostStatus::Lost, it.entry.host.degraded.is_empty()));
+        for member in members.into_iter().take(NAMED_HOSTS) {
+            let host = &member.entry.host;
+            lost.add(&host.name, host.status() == HostStatus::Lost);
+            degraded.add(&host.name, host.degraded.len());
+            living.add(&host.name, member.sessions.values().filter(|entry| !entry.reported.is_dead()).count());
+        }
+    }
+}
+
+pub async fn scrape(With(web): With<Web>, Extension(visitor): Extension<Visitor>) -> Result<Response, Failure> {
+    let selection = Selection { scope: visitor.caller.scope, filter: SessionFilter::default() };
+    let mut sheet = Sheet(Registry::with_prefix("sitrep"));
+    {
+        let fleet = web.api.0.ledger.fleet();
+        sheet.sessions(&fleet, &selection, time::now_ms());
+        sheet.hosts(&fleet, &selection);
+        sheet.single("log_revision", "The number of the newest record in the hub's log", fleet.revision);
+        sheet.single("away", "Whether away mode is on", fleet.is_away());
+    }
+    sheet.single("dashboards", "Open WebSockets", *web.sockets.lock());
+    let mut body = String::new();
+    text::encode(&mut body, &sheet.0).map_err(Refusal::internal)?;
+    Ok(([(header::CONTENT_TYPE, MEDIA_TYPE)], body).into_response())
+}

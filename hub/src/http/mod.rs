@@ -1,0 +1,64 @@
+//! The dashboard, the JSON routes and the metrics. They call the gRPC services in process, as their login's member.
+
+mod actions;
+mod assets;
+mod failure;
+mod guard;
+pub mod logins;
+mod metrics;
+mod reads;
+mod site;
+mod socket;
+mod tls;
+mod visitor;
+mod website;
+
+use std::sync::Arc;
+
+use axum::{
+    Router, middleware,
+    routing::{any, get, post},
+};
+pub use site::PublicUrl;
+pub use website::{WebError, WebOptions, Website};
+
+use self::{failure::Failure, site::Site};
+use crate::grpc::Api;
+
+/// What every route has to hand.
+#[derive(Clone)]
+struct Web {
+    api: Api,
+    site: Arc<Site>,
+    sockets: socket::Count,
+}
+
+fn router(web: Web) -> Router {
+    let behind_login = Router::new()
+        .route("/api/v1/me", get(logins::me))
+        .route("/api/v1/logout", post(logins::log_out))
+        .route("/api/v1/sessions", get(reads::sessions))
+        .route("/api/v1/sessions/{host}/{short}", get(reads::session))
+        .route("/api/v1/sessions/{host}/{short}/{action}", post(actions::on_session))
+        .route("/api/v1/hosts", get(reads::hosts))
+        .route("/api/v1/events", get(reads::events))
+        .route("/api/v1/away", post(actions::away))
+        .route("/api/v1/push", post(actions::subscribe).delete(actions::unsubscribe))
+        .route("/api/v1/ws", get(socket::open))
+        .route("/api/{*unknown}", any(async || Failure::not_found()))
+        .route("/metrics", get(metrics::scrape))
+        .method_not_allowed_fallback(async || Failure::wrong_method())
+        .layer(middleware::from_fn_with_state(web.clone(), visitor::admit));
+    // These hold nothing of the fleet.
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/login", get(logins::log_in))
+        .route("/", get(assets::page))
+        .route("/timeline", get(assets::page))
+        .route("/sessions/{host}/{short}", get(assets::page))
+        .route("/{*file}", get(assets::file))
+        .method_not_allowed_fallback(async || Failure::wrong_method())
+        .merge(behind_login)
+        .layer(middleware::from_fn_with_state(web.site.clone(), guard::guard))
+        .with_state(web)
+}

@@ -1,0 +1,156 @@
+//! The routes that only read.
+
+use std::{fmt::Display, str::FromStr};
+
+use axum::{
+    Extension, Json,
+    extract::{Path, Query, State},
+    http::{Uri, header},
+    response::{IntoResponse, Response},
+};
+use serde_json::Value;
+use sitrep_proto::{
+    json, names, time,
+    v1::{self, fleet_service_server::FleetService, *},
+};
+
+use super::{Failure, Web, visitor::Visitor};
+
+const USUAL_EVENTS: usize = 1000;
+const MOST_EVENTS: usize = 50_000;
+
+/// A query's parameters. One that is empty counts as absent, and one that is not known is refused.
+pub struct Parameters(Vec<(String, String)>);
+
+impl Parameters {
+    pub const FILTERS: [&str; 6] = ["host", "label", "harness", "state", "attention", "all"];
+
+    pub fn of(uri: &Uri, known: &[&str]) -> Result<Self, Failure> {
+        let Query(mut pairs) = Query::<Vec<(String, String)>>::try_from_uri(uri).map_err(Failure::malformed)?;
+        if let Some((name, _)) = pairs.iter().find(|(name, _)| !known.contains(&name.as_str())) {
+            return Err(Failure::malformed(format!(
+                "{name:?} is not a parameter here; there are: {}",
+                known.join(", ")
+            )));
+        }
+        pairs.retain(|(_, value)| !value.is_empty());
+        Ok(Self(pairs))
+    }
+
+    fn each<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        self.each(name).last().unwrap_or_default().to_owned()
+    }
+
+    /// Repeated, or with commas between.
+    fn list<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>, Failure> {
+        let items = self.each(name).flat_map(|value| value.split(','));
+        items.map(|item| item.parse().map_err(|cause| Failure::malformed(format!("{name}={item}: {cause}")))).collect()
+    }
+
+    fn switch(&self, name: &str) -> Result<bool, Failure> {
+        match self.text(name).as_str() {
+            "1" | "true" => Ok(true),
+            "0" | "false" | "" => Ok(false),
+            other => Err(Failure::malformed(format!("{name}={other}: expected true or false"))),
+        }
+    }
+
+    pub fn filter(&self) -> Result<SessionFilter, Failure> {
+        Ok(SessionFilter {
+            hosts: self.list("host")?,
+            labels: self.each("label").map(names::parse_label).collect::<Result<_, _>>().map_err(Failure::malformed)?,
+            harnesses: self.list("harness")?,
+            states: self.list::<v1::State>("state")?.into_iter().map(i32::from).collect(),
+            attention: self.switch("attention")?,
+            all: self.switch("all")?,
+        })
+    }
+
+    fn since(&self) -> Result<Option<time::Timestamp>, Failure> {
+        let Some(since) = self.each("since").last() else { return Ok(None) };
+        let ago = humantime::parse_duration(since).ok().map(|span| time::now_ms().saturating_sub(time::millis(span)));
+        // The plus of an offset arrives as a space unless it was escaped.
+        let since_ms = ago.or_else(|| time::parse_rfc3339(&since.replace(' ', "+")));
+        let wrong = || Failure::malformed(format!("since={since}: expected a time in RFC 3339, or a span such as 2h"));
+        Ok(Some(time::timestamp(since_ms.ok_or_else(wrong)?)))
+    }
+}
+
+/// Items are kept as text, which for a long list takes a fraction of the memory of values.
+fn array(items: &[String]) -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], format!("[{}]", items.join(","))).into_response()
+}
+
+pub async fn sessions(
+    State(web): State<Web>,
+    Extension(visitor): Extension<Visitor>,
+    uri: Uri,
+) -> Result<Response, Failure> {
+    let filter = Some(Parameters::of(&uri, &Parameters::FILTERS)?.filter()?);
+    let (mut request, mut items) = (ListSessionsRequest { filter, ..ListSessionsRequest::default() }, Vec::new());
+    loop {
+        let page = web.api.list_sessions(visitor.reading("ListSessions", request.clone())?).await?.into_inner();
+        items.extend(page.sessions.iter().map(|session| json::session(session).to_string()));
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return Ok(array(&items));
+        }
+        tokio::task::yield_now().await;
+    }
+}
+
+pub async fn session(
+    State(web): State<Web>,
+    Extension(visitor): Extension<Visitor>,
+    Path((host, short)): Path<(String, String)>,
+) -> Result<Json<Value>, Failure> {
+    let request = visitor.reading("GetSession", GetSessionRequest { session: format!("{host}/{short}") })?;
+    Ok(Json(json::session(&web.api.get_session(request).await?.into_inner().session.unwrap_or_default())))
+}
+
+pub async fn hosts(State(web): State<Web>, Extension(visitor): Extension<Visitor>) -> Result<Response, Failure> {
+    let (mut request, mut items) = (ListHostsRequest::default(), Vec::new());
+    loop {
+        let page = web.api.list_hosts(visitor.reading("ListHosts", request.clone())?).await?.into_inner();
+        items.extend(page.hosts.iter().map(|host| json::host(host).to_string()));
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return Ok(array(&items));
+        }
+        tokio::task::yield_now().await;
+    }
+}
+
+pub async fn events(
+    State(web): State<Web>,
+    Extension(visitor): Extension<Visitor>,
+    uri: Uri,
+) -> Result<Response, Failure> {
+    let parameters = Parameters::of(&uri, &["session", "host", "kind", "since", "limit"])?;
+    let kinds: Vec<String> = parameters.list("kind")?;
+    let limit = parameters.list("limit")?.pop().unwrap_or(USUAL_EVENTS);
+    if !(1..=MOST_EVENTS).contains(&limit) {
+        return Err(Failure::malformed(format!("limit={limit}: expected a number from 1 to {MOST_EVENTS}")));
+    }
+    let mut request = ListEventsRequest {
+        session: parameters.text("session"),
+        host: parameters.text("host"),
+        since: parameters.since()?,
+        ..ListEventsRequest::default()
+    };
+    let mut items = Vec::new();
+    loop {
+        let page = web.api.list_events(visitor.reading("ListEvents", request.clone())?).await?.into_inner();
+        let wanted = page.events.iter().filter(|event| kinds.is_empty() || kinds.contains(&event.kind));
+        items.extend(wanted.take(limit - items.len()).map(|event| json::event(event).to_string()));
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() || items.len() == limit {
+            items.reverse();
+            return Ok(array(&items));
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The WebSocket: a watch as lines of JSON, with progress entries, the audience and heartbeats.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use axum::{
+    Extension,
+    body::Bytes,
+    extract::{
+        State,
+        ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code, rejection::WebSocketUpgradeRejection},
+    },
+    http::{StatusCode, Uri},
+    response::Response,
+};
+use futures_util::{SinkExt, Stream, StreamExt};
+use serde_json::{Value, json};
+use sitrep_proto::{
+    json, time,
+    v1::{Event, WatchRequest, WatchResponse, WatchType, fleet_service_server::FleetService},
+};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
+use tonic::{Code, Status};
+
+use super::{Failure, Web, reads::Parameters, visitor::Visitor};
+
+const MOST_SOCKETS: usize = 256;
+/// A client has nothing to say but pongs and a close.
+const INCOMING_BYTES: usize = 1024;
+/// Changes that are ready together go out in one write.
+const CHANGES_PER_FLUSH: usize = 256;
+const HEARTBEAT: Duration = Duration::from_secs(5);
+const LOGIN_CHECK: Duration = Duration::from_secs(1);
+/// A client that takes nothing or answers no ping for this long is gone, and must not count as an audience.
+const PATIENCE: Duration = Duration::from_secs(30);
+const GOODBYE: Duration = Duration::from_secs(1);
+const LOGIN_ENDED: u16 = 4401;
+
+/// How many sockets are open.
+#[derive(Clone, Default)]
+pub struct Count(Arc<Mutex<usize>>);
+
+impl Count {
+    pub fn lock(&self) -> MutexGuard<'_, usize> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One socket's place in the count.
+struct Seat(Web);
+
+impl Seat {
+    fn take(web: &Web) -> Option<Self> {
+        let mut count = web.sockets.lock();
+        (*count < MOST_SOCKETS).then(|| {
+            *count += 1;
+            announce(web, *count);
+            Self(web.clone())
+        })
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let mut count = self.0.sockets.lock();
+        *count -= 1;
+        announce(&self.0, *count);
+    }
+}
+
+fn announce(web: &Web, count: usize) {
+    let is_any = count > 0;
+    web.api.0.audience.send_if_modified(|audience| std::mem::replace(&mut audience.has_dashboard, is_any) != is_any);
+}
+
+pub async fn open(
+    State(web): State<Web>,
+    Extension(visitor): Extension<Visitor>,
+    uri: Uri,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Result<Response, Failure> {
+    let upgrade = upgrade.map_err(|why| Failure::malformed(format!("this path takes only a WebSocket: {why}")))?;
+    let parameters = Parameters::of(&uri, &[&Parameters::FILTERS[..], &["resume"]].concat())?;
+    let request = WatchRequest { filter: Some(parameters.filter()?), resume_token: parameters.text("resume") };
+    let changes = web.api.watch(visitor.reading("Watch", request)?).await?.into_inner();
+    let seat = Seat::take(&web).ok_or_else(|| {
+        let message = format!("{MOST_SOCKETS} dashboards are connected already; close one");
+        Failure::new(StatusCode::SERVICE_UNAVAILABLE, "too_many_sockets", &message)
+    })?;
+    let upgrade =
+        upgrade.max_message_size(INCOMING_BYTES).max_frame_size(INCOMING_BYTES).read_buffer_size(INCOMING_BYTES);
+    Ok(upgrade.on_upgrade(move |mut socket| {
+        web.api.0.streams.track_future(async move {
+            let relaying = relay(&seat.0, &visitor.key, &mut socket, changes);
+            let code = seat.0.api.0.stopping.run_until_cancelled(relaying).await.unwrap_or(close_code::AWAY);
+            drop(seat);
+            drop(timeout(GOODBYE, close(socket, code)).await);
+        })
+    }))
+}
+
+async fn close(mut socket: WebSocket, code: u16) {
+    let reason = if code == LOGIN_ENDED { "the login has ended" } else { "" };
+    drop(socket.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await);
+    // Hanging up with anything unread resets the connection, and the code could be lost.
+    while let Some(Ok(_)) = socket.next().await {}
+}
+
+/// Returns the code to close with.
+async fn relay(
+    web: &Web,
+    login_key: &str,
+    socket: &mut WebSocket,
+    changes: impl Stream<Item = Result<WatchResponse, Status>> + Unpin,
+) -> u16 {
+    let shared = &web.api.0;
+    let (mut changes, mut audience) = (changes.ready_chunks(CHANGES_PER_FLUSH), shared.audience.subscribe());
+    audience.mark_changed();
+    let (mut heartbeats, mut heard_at) = (interval(HEARTBEAT), Instant::now());
+    heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let mut messages = Vec::new();
+        // Biased, so that the clock and the audience come before a snapshot, and are not held up by one.
+        tokio::select! {
+            biased;
+            incoming = socket.next() => match incoming {
+                None | Some(Err(_) | Ok(Message::Close(_))) => return close_code::NORMAL,
+                Some(Ok(_)) => heard_at = Instant::now(),
+            },
+            _ = heartbeats.tick() => {
+                if heard_at.elapsed() > PATIENCE {
+                    return close_code::AWAY;
+                }
+                messages.push(line(&json!({ "type": "heartbeat", "now": time::rfc3339(time::now_ms()) })));
+                messages.push(Message::Ping(Bytes::new()));
+            }
+            Ok(()) = audience.changed() => {
+                let mut told = json::audience(&audience.borrow_and_update());
+                told["type"] = "audience".into();
+                messages.push(line(&told));
+            }
+            batch = changes.next() => {
+                let Some(batch) = batch else { return close_code::AWAY };
+                for change in batch {
+                    match change {
+                        Ok(change) => messages.extend(lines_of(&change)),
+                        Err(status) if status.code() == Code::Unauthenticated => return LOGIN_ENDED,
+                        Err(_) => return close_code::AWAY,
+                    }
+                }
+            }
+            () = tokio::time::sleep(LOGIN_CHECK) => {}
+        }
+        if shared.ledger.fleet().login(login_key, time::now_ms()).is_none() {
+            return LOGIN_ENDED;
+        }
+        let mut messages = futures_util::stream::iter(messages).map(Ok);
+        if !matches!(timeout(PATIENCE, socket.send_all(&mut messages)).await, Ok(Ok(()))) {
+            return close_code::AWAY;
+        }
+    }
+}
+
+fn line(value: &Value) -> Message {
+    Message::text(value.to_string())
+}
+
+fn lines_of(change: &WatchResponse) -> impl Iterator<Item = Message> + use<> {
+    let mut told = json::change(change);
+    told["resume_token"] = Some(change.resume_token.as_str()).filter(|token| !token.is_empty()).into();
+    let progress = change.event.as_ref().filter(|_| change.r#type() == WatchType::Upsert).and_then(progress_update);
+    [told].into_iter().chain(progress).map(|value| line(&value))
+}
+
+/// AFK Mode's shape, which its clients rely on.
+fn progress_update(event: &Event) -> Option<Value> {
+    let entry = event.progress.as_ref()?;
+    Some(json!({
+        "type": "progress_update",
+        "id": event.revision.to_string(),
+        "timestamp": time::rfc3339(time::to_ms(event.time)),
+        "summary": entry.summary,
+        "detail": Some(&entry.detail).filter(|detail| !detail.is_empty()),
+        "category": entry.category,
+        "progress": entry.progress.as_ref().map(json::progress),
+        "filesChanged": entry.files_changed,
+        "toolsUsed": entry.tools_used,
+        "host": event.host,
+        "session": event.session,
+    }))
+}

@@ -1,0 +1,145 @@
+//! Accepting HTTP connections, within limits.
+
+use std::{net::SocketAddr, path::PathBuf, pin::pin, sync::Arc, time::Duration};
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    sync::Semaphore,
+    time::{sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use super::{PublicUrl, Site, Web, tls::Certificate};
+use crate::{grpc::Api, options::Options, shared::Shared};
+
+/// Further ones wait to be accepted, so that the web cannot take the files that agents need. WebSockets count apart.
+const MOST_CONNECTIONS: usize = 256;
+/// For a handshake, and for the head of each request.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
+const HEAD_BYTES: usize = 64 << 10;
+/// After this a connection takes no further request, and has as long again to finish its last.
+const CONNECTION_AGE: Duration = Duration::from_secs(300);
+const DRAIN: Duration = Duration::from_secs(2);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Debug, Default)]
+pub struct WebOptions {
+    /// Where people reach it, if that is not where it listens.
+    pub url: Option<PublicUrl>,
+    /// PEM files. With them it speaks HTTPS.
+    pub certificate_and_key: Option<(PathBuf, PathBuf)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WebError {
+    #[error("cannot use {} as {setting}: {cause}", .path.display())]
+    Unreadable { setting: &'static str, path: PathBuf, cause: String },
+    #[error("web_key is not the key of web_certificate, whose first certificate must be the server's own")]
+    OtherKey,
+    #[error("cannot serve HTTPS with web_certificate and web_key")]
+    Tls(#[from] rustls::Error),
+    #[error("web_certificate is not for {0}; set web_url to the address that it is for")]
+    OtherName(String),
+    #[error("web_url starts with http://, but with web_certificate the hub speaks HTTPS; change it to https://")]
+    PlainUrl,
+    #[error("cannot tell the dashboard's address ({0}); set web_url")]
+    NoUrl(String),
+}
+
+pub struct Website {
+    listener: TcpListener,
+    bound: SocketAddr,
+    acceptor: Option<TlsAcceptor>,
+    site: Site,
+}
+
+impl Website {
+    /// Checks the options and changes nothing, so it can go before the hub is opened.
+    pub fn new(listener: TcpListener, options: WebOptions, hub: &Options) -> Result<Self, WebError> {
+        let bound = listener.local_addr().map_err(|error| WebError::NoUrl(error.to_string()))?;
+        let certificate = options.certificate_and_key.map(|(chain, key)| Certificate::open(chain, key)).transpose()?;
+        let (is_https, is_guessed) = (certificate.is_some(), options.url.is_none());
+        let url = options.url.map_or_else(|| PublicUrl::of(bound, is_https, hub), Ok).map_err(WebError::NoUrl)?;
+        if is_https && !url.is_https() {
+            return Err(WebError::PlainUrl);
+        } else if is_guessed && certificate.as_ref().is_some_and(|certificate| !certificate.covers(url.host())) {
+            return Err(WebError::OtherName(url.host().to_owned()));
+        }
+        let acceptor = certificate.map(Certificate::into_acceptor).transpose()?;
+        Ok(Self { listener, bound, acceptor, site: Site::new(url, is_https, hub) })
+    }
+
+    pub fn url(&self) -> &PublicUrl {
+        &self.site.url
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.bound
+    }
+
+    /// Whether other machines can reach it without TLS.
+    pub fn is_exposed_in_clear(&self) -> bool {
+        !self.bound.ip().is_loopback() && self.acceptor.is_none()
+    }
+
+    /// Serves until the hub stops.
+    pub(crate) async fn serve(self, shared: Arc<Shared>) {
+        let Self { listener, acceptor, site, .. } = self;
+        let router = super::router(Web { api: Api(shared.clone()), site: Arc::new(site), sockets: Default::default() });
+        let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+        let accepting = async {
+            while let Ok(place) = places.clone().acquire_owned().await {
+                match listener.accept().await {
+                    Ok((socket, _)) => {
+                        let serving = connection(socket, acceptor.clone(), router.clone(), shared.stopping.clone());
+                        shared.streams.spawn(async move {
+                            serving.await;
+                            drop(place);
+                        });
+                    }
+                    Err(error) => {
+                        tracing::warn!("cannot accept a web connection: {error}");
+                        sleep(ACCEPT_PAUSE).await;
+                    }
+                }
+            }
+        };
+        shared.stopping.run_until_cancelled(accepting).await;
+    }
+}
+
+async fn connection(socket: TcpStream, acceptor: Option<TlsAcceptor>, router: Router, stopping: CancellationToken) {
+    drop(socket.set_nodelay(true));
+    let Some(acceptor) = acceptor else { return converse(socket, router, &stopping).await };
+    match stopping.run_until_cancelled(timeout(HEAD_TIMEOUT, acceptor.accept(socket))).await {
+        Some(Ok(Ok(stream))) => converse(stream, router, &stopping).await,
+        Some(Ok(Err(error))) => tracing::debug!("a web handshake failed: {error}"),
+        _ => {}
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: Router,
+    stopping: &CancellationToken,
+) {
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(HEAD_BYTES);
+    let served = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    let mut served = pin!(served.with_upgrades());
+    if let Some(Ok(_)) = stopping.run_until_cancelled(timeout(CONNECTION_AGE, served.as_mut())).await {
+        return;
+    }
+    served.as_mut().graceful_shutdown();
+    if stopping.run_until_cancelled(timeout(CONNECTION_AGE, served.as_mut())).await.is_none() {
+        drop(timeout(DRAIN, served).await);
+    }
+}
