@@ -88,6 +88,12 @@ impl Authority {
             .ok_or_else(|| PkiError::Damaged(directory.into()))
     }
 
+    /// A secret for one `purpose`. It lasts as long as the CA, needs no storing, and tells nothing of the CA's key.
+    pub fn derive_secret(&self, purpose: &str) -> ring::hmac::Tag {
+        let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, self.issuer.key().serialized_der());
+        ring::hmac::sign(&key, purpose.as_bytes())
+    }
+
     fn parse(certificate_pem: String, key_pem: &str) -> Option<Self> {
         let key = KeyPair::from_pem(key_pem).ok()?;
         let certificate = CertificateDer::from_pem_slice(certificate_pem.as_bytes()).ok()?;

@@ -20,6 +20,11 @@ impl Fleet {
     pub fn is_away(&self) -> bool {
         self.setting(AWAY).is_some()
     }
+
+    /// When away mode was turned on, if it is on.
+    pub fn away_since_ms(&self) -> Option<u64> {
+        self.setting(AWAY).map(|since| since.try_into().map_or(0, u64::from_be_bytes))
+    }
 }
 
 impl Draft<'_> {
@@ -40,7 +45,7 @@ impl Draft<'_> {
 
     pub fn set_away(&mut self, actor: &str, is_away: bool) {
         if self.setting(AWAY).is_some() != is_away {
-            self.set(AWAY, is_away.then(Vec::new));
+            self.set(AWAY, is_away.then(|| self.now_ms.to_be_bytes().into()));
             self.note(kind::AWAY, "", actor, if is_away { "on" } else { "off" });
         }
     }
