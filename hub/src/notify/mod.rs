@@ -1,5 +1,10 @@
 //! Notifications.
 
+mod endpoint;
+pub(crate) mod push;
+mod stored;
+mod vapid;
+
 use std::sync::Arc;
 
 use crate::shared::Shared;
@@ -10,7 +15,10 @@ pub struct Channel {}
 
 /// The `[alerts]` table.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
-pub struct Policy {}
+#[serde(default)]
+pub struct Policy {
+    allow_private_push: bool,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -18,11 +26,14 @@ pub struct Settings {
     pub policy: Policy,
 }
 
-pub(crate) struct Notifier(Settings);
+pub(crate) struct Notifier {
+    settings: Settings,
+    subscriptions_changed: tokio::sync::Notify,
+}
 
 impl Notifier {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self(settings)
+        Self { settings, subscriptions_changed: tokio::sync::Notify::new() }
     }
 }
 

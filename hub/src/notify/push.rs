@@ -1,0 +1,99 @@
+//! Browsers' Web Push subscriptions: one for each login, for as long as that login lasts.
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use serde::{Deserialize, Serialize};
+use web_push_native::{Auth, p256::PublicKey};
+
+use super::{endpoint, stored, vapid::Vapid};
+use crate::{fleet::Fleet, refusal::Refusal, shared::Shared};
+
+const PREFIX: &str = "push/";
+const MOST: usize = 100;
+
+/// As a browser's `PushSubscription` gives it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Subscription {
+    pub endpoint: String,
+    keys: Keys,
+    #[serde(default)]
+    pub since_ms: u64,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Keys {
+    p256dh: String,
+    auth: String,
+}
+
+impl Subscription {
+    /// `None` if its keys are not keys.
+    pub fn encrypt(&self, payload: Vec<u8>) -> Option<Vec<u8>> {
+        let decode = |key: &str| BASE64.decode(key.trim_end_matches('=').replace('+', "-").replace('/', "_")).ok();
+        let public = PublicKey::from_sec1_bytes(&decode(&self.keys.p256dh)?).ok()?;
+        let auth: [u8; 16] = decode(&self.keys.auth)?.try_into().ok()?;
+        web_push_native::encrypt(payload, &public, &Auth::from(auth)).ok()
+    }
+}
+
+/// The `applicationServerKey` that a browser subscribes with, in base64url.
+pub fn public_key(shared: &Shared) -> String {
+    Vapid::of(&shared.authority).map(|vapid| vapid.public_key()).unwrap_or_default()
+}
+
+/// `login_key` is the key of the login's setting.
+pub async fn subscribe(shared: &Shared, login_key: &str, subscription_json: &[u8]) -> Result<(), Refusal> {
+    let malformed = |problem: &str| Refusal::Malformed(problem.to_owned());
+    let subscription: Subscription = serde_json::from_slice(subscription_json)
+        .map_err(|_| malformed("a push subscription is JSON with `endpoint`, `keys.p256dh` and `keys.auth`"))?;
+    let allows_private = shared.notifier.settings.policy.allow_private_push;
+    let endpoint: String = endpoint::parse(&subscription.endpoint, allows_private).map_err(Refusal::Malformed)?.into();
+    if subscription.keys.p256dh.len() + subscription.keys.auth.len() > 128 || subscription.encrypt(vec![0]).is_none() {
+        return Err(malformed("`keys.p256dh` must be a P-256 key and `keys.auth` 16 bytes, each in base64url"));
+    }
+    let key = format!("{PREFIX}{login_key}");
+    let (mut outdated, mut others) = (Vec::new(), 0);
+    {
+        let fleet = shared.ledger.fleet();
+        for (login, other) in all(&fleet).filter(|(login, _)| *login != login_key) {
+            // A browser that logs in again keeps its endpoint, and must not be told twice.
+            if other.endpoint == endpoint || !has_login(&fleet, login) {
+                outdated.push(format!("{PREFIX}{login}"));
+            } else {
+                others += 1;
+            }
+        }
+    }
+    if others >= MOST {
+        return Err(malformed(&format!("{MOST} browsers are subscribed already; revoke the login of one")));
+    }
+    let write = shared.ledger.write(move |draft| {
+        let since_ms =
+            draft.setting(&key).and_then(stored::decode).map_or(draft.now_ms, |it: Subscription| it.since_ms);
+        outdated.iter().for_each(|key| draft.set(key, None));
+        draft.set(&key, stored::encode(&Subscription { endpoint, since_ms, ..subscription }));
+        Ok(())
+    });
+    write.await?;
+    shared.notifier.subscriptions_changed.notify_one();
+    Ok(())
+}
+
+pub async fn unsubscribe(shared: &Shared, login_key: &str) -> Result<(), Refusal> {
+    let key = format!("{PREFIX}{login_key}");
+    let write = shared.ledger.write(move |draft| {
+        draft.set(&key, None);
+        Ok(())
+    });
+    write.await?;
+    shared.notifier.subscriptions_changed.notify_one();
+    Ok(())
+}
+
+/// Each with the key of its login, which may have gone.
+pub(super) fn all(fleet: &Fleet) -> impl Iterator<Item = (&str, Subscription)> {
+    fleet.settings_under(PREFIX).filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, stored::decode(value)?)))
+}
+
+pub(super) fn has_login(fleet: &Fleet, login_key: &str) -> bool {
+    fleet.setting(login_key).is_some()
+}
