@@ -10,6 +10,7 @@ mod home;
 mod mcp;
 mod output;
 mod signals;
+mod tui;
 
 use std::{io, process::ExitCode};
 

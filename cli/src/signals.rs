@@ -24,3 +24,16 @@ pub fn stop_signal() -> Result<CancellationToken> {
     });
     Ok(stopping)
 }
+
+/// Also cancels `stopping` at SIGHUP or SIGQUIT, for a command that has a terminal to put back.
+pub fn stop_at_hangup(stopping: &CancellationToken) -> Result<()> {
+    #[cfg(unix)]
+    for kind in [tokio::signal::unix::SignalKind::hangup(), tokio::signal::unix::SignalKind::quit()] {
+        let (mut signal, token) = (tokio::signal::unix::signal(kind)?, stopping.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            token.cancel();
+        });
+    }
+    Ok(())
+}

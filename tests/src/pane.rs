@@ -18,7 +18,11 @@ pub struct Pane<'a> {
 
 impl<'a> Pane<'a> {
     pub(crate) fn open(machine: &'a Machine, server: &str, name: &str) -> Self {
-        let tmux = format!("tmux -L {server}");
+        Self::with(machine, format!("tmux -L {server}"), name)
+    }
+
+    /// A shell in a new session of the server that the command `tmux` reaches.
+    pub fn with(machine: &'a Machine, tmux: String, name: &str) -> Self {
         let id = machine.run(&format!(
             "{tmux} new-session -d -P -F '#{{pane_id}}' -s {name} -x 120 -y 40 env 'PS1=$ ' bash --norc"
         ));

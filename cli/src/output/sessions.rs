@@ -1,6 +1,6 @@
 //! How sessions are shown.
 
-use std::cmp::Reverse;
+use std::{borrow::Borrow, cmp::Reverse};
 
 use sitrep_proto::{
     time,
@@ -23,8 +23,9 @@ const COLUMNS: [Column; 6] = [
 ];
 
 /// Those that need a person first, longest wait on top; then the living, by host; then the dead, newest first.
-pub fn sort(sessions: &mut [Session]) {
+pub fn sort(sessions: &mut [impl Borrow<Session>]) {
     sessions.sort_by_cached_key(|session| {
+        let session: &Session = session.borrow();
         let since_ms = time::to_ms(session.since);
         let state =
             if session.last_known_state() == State::Unspecified { session.state() } else { session.last_known_state() };

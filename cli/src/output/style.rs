@@ -51,6 +51,10 @@ impl Text {
         parts.reduce(|whole, part| whole.then(Self::styled(separator, DIM)).then(part)).unwrap_or_default()
     }
 
+    pub fn parts(&self) -> impl Iterator<Item = (&str, Style)> {
+        self.0.iter().map(|(words, style)| (words.as_str(), *style))
+    }
+
     /// In terminal cells.
     pub fn width(&self) -> usize {
         self.0.iter().map(|(words, _)| words.width()).sum()
