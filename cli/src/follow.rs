@@ -10,7 +10,10 @@ use sitrep_proto::{
     refusal::{self, CallError},
     v1::{SessionFilter, WatchRequest, WatchResponse},
 };
-use tokio::time::{Interval, interval, sleep};
+use tokio::{
+    sync::watch,
+    time::{Interval, interval, sleep},
+};
 use tonic::{Status, Streaming};
 
 use crate::{client::Client, home::Home, output};
@@ -25,6 +28,7 @@ pub struct Follower<'a> {
     changes: Streaming<WatchResponse>,
     renewals: Interval,
     backoff: Backoff,
+    is_connected: Option<watch::Sender<bool>>,
 }
 
 async fn open(home: &Home, request: &WatchRequest) -> Result<(Client, Streaming<WatchResponse>)> {
@@ -46,7 +50,21 @@ impl<'a> Follower<'a> {
     pub async fn start(home: &'a Home, filter: SessionFilter) -> Result<Self> {
         let request = WatchRequest { filter: Some(filter), resume_token: String::new() };
         let (client, changes) = open(home, &request).await?;
-        Ok(Self { home, request, client, changes, renewals: interval(RENEWAL_CHECK), backoff: Backoff::default() })
+        let (renewals, backoff) = (interval(RENEWAL_CHECK), Backoff::default());
+        Ok(Self { home, request, client, changes, renewals, backoff, is_connected: None })
+    }
+
+    /// Has it tell `is_connected` when it loses and regains the hub, and print nothing.
+    pub fn quietly(self, is_connected: watch::Sender<bool>) -> Self {
+        Self { is_connected: Some(is_connected), ..self }
+    }
+
+    fn announce(&self, is_connected: bool) {
+        match &self.is_connected {
+            Some(listener) => drop(listener.send_replace(is_connected)),
+            None if is_connected => output::say("Reconnected."),
+            None => output::say("Lost the hub, so what is above may be out of date. Reconnecting…"),
+        }
     }
 
     pub async fn next(&mut self) -> Result<WatchResponse> {
@@ -68,14 +86,14 @@ impl<'a> Follower<'a> {
 
     async fn reconnect(&mut self, mut failure: anyhow::Error) -> Result<()> {
         if is_transient(&failure) {
-            output::say("Lost the hub, so what is above may be out of date. Reconnecting…");
+            self.announce(false);
         }
         while is_transient(&failure) {
             sleep(self.backoff.next_delay()).await;
             match open(self.home, &self.request).await {
                 Ok(opened) => {
                     (self.client, self.changes) = opened;
-                    output::say("Reconnected.");
+                    self.announce(true);
                     return Ok(());
                 }
                 Err(error) => failure = error,

@@ -69,8 +69,13 @@ impl TestHub {
 
     /// Stops cleanly and starts again on the same ports.
     pub async fn restart(self) -> Self {
+        self.restart_after(|| {}).await
+    }
+
+    pub async fn restart_after(self, meanwhile: impl FnOnce()) -> Self {
         self.stopping.cancel();
         self.serving.await.unwrap().unwrap();
+        meanwhile();
         // sled lets go of its file a moment after it is dropped.
         let store = std::fs::File::open(self.directory.path().join("hub/store/db")).unwrap();
         wait::until_async("the store to close", async || store.try_lock().is_ok(), |is_free| *is_free).await;

@@ -1,10 +1,65 @@
-use anyhow::{Result, bail};
+use std::{
+    io::{self, IsTerminal},
+    sync::Arc,
+};
 
-use super::Context;
+use anyhow::{Result, ensure};
+use sitrep_proto::{
+    enrol::within_deadline,
+    error_chain, time,
+    v1::{ListHostsRequest, SessionFilter},
+};
+use tokio::{
+    sync::{mpsc, watch},
+    task::{JoinSet, spawn_blocking},
+};
+
+use super::{Context, attach, filters::Filters};
+use crate::{
+    client::Client,
+    follow::Follower,
+    output::style::{BAD, Text},
+    signals,
+    tui::{App, Top},
+};
+
+/// When it is full, as while a session is attached, the watch waits and the hub resets it if need be.
+const QUEUED_CHANGES: usize = 4096;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    filters: Filters,
+}
 
-pub async fn run(_: Args, _: Context) -> Result<()> {
-    bail!("not built yet")
+pub async fn run(args: Args, context: Context) -> Result<()> {
+    ensure!(
+        io::stdin().is_terminal() && io::stdout().is_terminal() && !context.json,
+        "top needs a terminal, and prints no JSON; in a script or a pipe, use `sitrep ls` or `sitrep watch`"
+    );
+    let (home, filter) = (Arc::new(context.home), SessionFilter::from(args.filters));
+    let clock = ListHostsRequest { page_size: 1, ..ListHostsRequest::default() };
+    let hub_now = within_deadline(Client::connect(&home).await?.fleet().list_hosts(clock)).await?.read_at;
+    let app = App::new(filter.all, time::to_ms(hub_now));
+    let ((link, is_connected), (queue, changes)) = (watch::channel(true), mpsc::channel(QUEUED_CHANGES));
+    let mut follower = Follower::start(&home, filter).await?.quietly(link);
+    let stopping = signals::stop_signal()?;
+    signals::stop_at_hangup(&stopping)?;
+    let mut top = Top { app, home: home.clone(), changes, is_connected, errands: JoinSet::new(), stopping };
+    let following = async {
+        while queue.send(follower.next().await?).await.is_ok() {}
+        Ok(())
+    };
+    let showing = async {
+        while let Some((session, host)) = top.show().await? {
+            if let Err(error) = spawn_blocking(move || attach::enter(&session, &host)).await? {
+                top.app.message = Some(Text::styled(&error_chain(error.as_ref()), BAD));
+            }
+        }
+        Ok(())
+    };
+    tokio::select! {
+        outcome = following => outcome,
+        outcome = showing => outcome,
+    }
 }

@@ -27,7 +27,8 @@ impl PublicUrl {
 
     /// Whether only the hub's own machine can open it.
     pub fn is_local(&self) -> bool {
-        self.host() == "localhost" || self.host().parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        self.host().rsplit('.').next() == Some("localhost")
+            || self.host().parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 
     /// The hub's best guess when the user gives none.

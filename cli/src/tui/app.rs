@@ -1,0 +1,237 @@
+//! What is on show, and what each key does to it.
+
+use std::{
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use ratatui::crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
+use sitrep_proto::{
+    refusal::Refused,
+    text, time,
+    v1::{ActRequest, ActResponse, Host, Output, Peek, Session, action::Kind},
+};
+
+use super::{
+    board::{Board, Row},
+    diff,
+    question::Question,
+};
+use crate::output::style::{BAD, GOOD, Text, WARNING};
+
+const PEEK_AGAIN: Duration = Duration::from_secs(2);
+const FILTER_BYTES: usize = 200;
+
+/// What only the loop around the app can do.
+pub enum Errand {
+    Quit,
+    Attach(Box<(Session, Host)>),
+    Acknowledge(String),
+    Act(Purpose, Box<ActRequest>),
+}
+
+/// Why something was asked of the hub, with the id of its session.
+pub enum Purpose {
+    Preview(String),
+    /// And then the id of the prompt.
+    Diff(String, String),
+    Answer(String),
+    Acknowledge(String),
+}
+
+#[derive(Default)]
+pub struct Preview {
+    /// A session's id, and its screen or why there is none.
+    pub fetched: Option<(String, Result<String, String>)>,
+    fetched_at: Option<Instant>,
+    is_fetching: bool,
+}
+
+#[derive(Default)]
+pub struct App {
+    pub board: Board,
+    keeps_old: bool,
+    /// The hub's clock less this machine's.
+    skew_ms: i64,
+    pub filter: String,
+    pub is_typing_filter: bool,
+    /// It follows a session as the rows move. With none, the cursor is on the first.
+    selected: Option<String>,
+    pub cursor: Option<usize>,
+    pub first_row: usize,
+    /// How many rows fitted when it was last drawn.
+    pub page: usize,
+    pub preview: Option<Preview>,
+    pub question: Option<Question>,
+    /// It stays until the next key.
+    pub message: Option<Text>,
+}
+
+fn peek(session: &str) -> ActRequest {
+    ActRequest::on_session(session, Kind::Peek(Peek::default()))
+}
+
+impl App {
+    pub fn new(keeps_old: bool, hub_now_ms: u64) -> Self {
+        Self { keeps_old, skew_ms: hub_now_ms.wrapping_sub(time::now_ms()).cast_signed(), ..Self::default() }
+    }
+
+    pub fn now_ms(&self) -> u64 {
+        time::now_ms().saturating_add_signed(self.skew_ms)
+    }
+
+    pub fn arrange(&mut self) {
+        self.board.arrange(&self.filter, self.keeps_old, self.now_ms());
+        let find = |id: Option<&String>| {
+            let is_it = |row: &Row| row.session().is_some_and(|session| id.is_none_or(|id| session.id == *id));
+            self.board.rows.iter().position(is_it)
+        };
+        self.cursor = find(self.selected.as_ref()).or_else(|| find(None));
+    }
+
+    /// The session under the cursor, as it was drawn.
+    pub fn session(&self) -> Option<&Rc<Session>> {
+        self.board.rows.get(self.cursor?)?.session()
+    }
+
+    /// Whether the open question is still what its session asks.
+    pub fn is_still_asked(&self) -> bool {
+        let sessions = &self.board.fleet.sessions;
+        self.question.as_ref().is_some_and(|it| sessions.get(&it.session.id).is_some_and(|now| it.is_asked_by(now)))
+    }
+
+    pub fn peek_that_is_due(&mut self) -> Option<ActRequest> {
+        let id = self.session().filter(|_| self.question.is_none() && self.board.lost_at.is_none())?.id.clone();
+        let preview = self.preview.as_mut().filter(|preview| !preview.is_fetching)?;
+        let is_due = preview.fetched.as_ref().is_none_or(|(fetched, _)| *fetched != id)
+            || preview.fetched_at.is_none_or(|at| at.elapsed() >= PEEK_AGAIN);
+        preview.is_fetching = is_due;
+        is_due.then(|| peek(&id))
+    }
+
+    pub fn settle(&mut self, purpose: Purpose, outcome: Result<ActResponse, Refused>) {
+        match purpose {
+            Purpose::Preview(id) => {
+                let screen = outcome.map(|it| it.output.unwrap_or_default().text).map_err(|refused| refused.message);
+                if let Some(preview) = &mut self.preview {
+                    *preview =
+                        Preview { fetched: Some((id, screen)), fetched_at: Some(Instant::now()), is_fetching: false };
+                }
+            }
+            Purpose::Diff(id, prompt_id) => {
+                let open = self.question.as_mut().filter(|it| it.session.id == id && it.prompt.id == prompt_id);
+                let Some(question) = open else { return };
+                question.diff = Some(match outcome {
+                    Ok(peeked) if !peeked.session.as_ref().is_some_and(|it| question.is_asked_by(it)) => return,
+                    Ok(ActResponse { output: Some(Output { diff: Some(change), .. }), .. }) => diff::lines(&change),
+                    Ok(_) => vec![("Its host sent no change to show.".to_owned(), BAD)],
+                    Err(refused) => vec![(format!("Cannot show the change: {refused}"), BAD)],
+                });
+            }
+            Purpose::Answer(id) => {
+                let sending = self.question.as_mut().filter(|it| it.session.id == id && it.is_sending);
+                match (sending, &outcome) {
+                    (Some(question), Err(refused)) => {
+                        (question.is_sending, question.refusal) = (false, Some(Text::styled(&refused.message, BAD)));
+                        return;
+                    }
+                    (Some(_), Ok(_)) => self.question = None,
+                    (None, _) => {}
+                }
+                self.report(&id, outcome);
+            }
+            Purpose::Acknowledge(id) => self.report(&id, outcome),
+        }
+    }
+
+    fn report(&mut self, id: &str, outcome: Result<ActResponse, Refused>) {
+        // It has left the queue, and the cursor goes to whatever is next there.
+        self.selected.take_if(|selected| selected == id && outcome.is_ok());
+        self.message = Some(match outcome {
+            Ok(done) => Text::styled(&format!("{id}: {}", done.message), GOOD),
+            Err(refused) => Text::styled(&format!("{id}: {refused}"), BAD),
+        });
+    }
+
+    pub fn take(&mut self, event: Event) -> Option<Errand> {
+        let key = match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => key,
+            Event::Paste(pasted) => {
+                match self.question.as_mut().and_then(|question| question.words.as_mut()) {
+                    Some(words) => {
+                        words.push_str(&text::lines(&pasted.replace("\r\n", "\n").replace('\r', "\n"), usize::MAX))
+                    }
+                    None if self.is_typing_filter => self.filter.push_str(&text::line(&pasted, FILTER_BYTES)),
+                    None => {}
+                }
+                return None;
+            }
+            _ => return None,
+        };
+        self.message = None;
+        if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) {
+            return (key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char('c')).then_some(Errand::Quit);
+        } else if self.question.is_some() {
+            return self.take_in_question(key.code);
+        }
+        let page = self.page.max(1).cast_signed();
+        match key.code {
+            KeyCode::Esc => (self.is_typing_filter, self.filter) = (false, String::new()),
+            KeyCode::Enter if self.is_typing_filter => self.is_typing_filter = false,
+            KeyCode::Backspace if self.is_typing_filter => drop(self.filter.pop()),
+            KeyCode::Char(typed) if self.is_typing_filter => self.filter.push(typed),
+            KeyCode::Char('/') => self.is_typing_filter = true,
+            KeyCode::Char('q') => return Some(Errand::Quit),
+            KeyCode::Down | KeyCode::Char('j') => self.step(1),
+            KeyCode::Up | KeyCode::Char('k') => self.step(-1),
+            KeyCode::PageDown => self.step(page),
+            KeyCode::PageUp => self.step(-page),
+            KeyCode::Home | KeyCode::Char('g') => (self.selected, self.first_row) = (None, 0),
+            KeyCode::End | KeyCode::Char('G') => self.step(isize::MAX),
+            KeyCode::Char('p' | ' ') => self.preview = self.preview.is_none().then(Preview::default),
+            KeyCode::Char('a') => return self.open_question(),
+            KeyCode::Char('x') => return Some(Errand::Acknowledge(self.session()?.id.clone())),
+            KeyCode::Enter => {
+                let session = Session::clone(self.session()?);
+                let host = Host::clone(self.board.fleet.hosts.get(&session.host)?);
+                return Some(Errand::Attach(Box::new((session, host))));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Moves by so many sessions, or as far as there are any.
+    fn step(&mut self, by: isize) {
+        let Some((above, below)) = self.cursor.and_then(|cursor| self.board.rows.split_at_checked(cursor)) else {
+            return;
+        };
+        let reached = match usize::try_from(by) {
+            Ok(down) => below.iter().filter_map(Row::session).take(down + 1).last(),
+            Err(_) => above.iter().rev().filter_map(Row::session).take(by.unsigned_abs()).last(),
+        };
+        self.selected = reached.or(self.session()).map(|session| session.id.clone());
+    }
+
+    fn open_question(&mut self) -> Option<Errand> {
+        let session = self.session()?.clone();
+        let id = session.id.clone();
+        self.question = Question::of(session);
+        if self.question.is_none() {
+            self.message = Some(Text::styled(&format!("{id} asks nothing that can be answered from here"), WARNING));
+        }
+        let question = self.question.as_ref().filter(|question| question.diff.is_none())?;
+        Some(Errand::Act(Purpose::Diff(id.clone(), question.prompt.id.clone()), Box::new(peek(&id))))
+    }
+
+    fn take_in_question(&mut self, key: KeyCode) -> Option<Errand> {
+        if key == KeyCode::Esc {
+            self.question = None;
+        }
+        let can_answer = self.is_still_asked() && self.board.lost_at.is_none();
+        let question = self.question.as_mut().filter(|question| !question.is_sending)?;
+        let request = question.take(key, self.page.max(1)).filter(|_| can_answer)?;
+        (question.is_sending, question.refusal) = (true, None);
+        Some(Errand::Act(Purpose::Answer(request.session.clone()), Box::new(request)))
+    }
+}

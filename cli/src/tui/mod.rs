@@ -1,0 +1,112 @@
+//! `sitrep top`. [`app`] holds what is shown and takes the keys, [`draw`] shows it, and this runs them.
+
+mod app;
+mod board;
+mod diff;
+mod draw;
+mod question;
+mod terminal;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use sitrep_proto::{
+    enrol::within_deadline,
+    error_chain,
+    refusal::Refused,
+    v1::{AcknowledgeSessionRequest, ActRequest, ActResponse, Host, Session, WatchResponse},
+};
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinSet,
+    time::{Instant, sleep_until},
+};
+use tokio_util::sync::CancellationToken;
+
+pub use self::app::App;
+use self::{
+    app::{Errand, Purpose},
+    terminal::Terminal,
+};
+use crate::{client::Client, control, home::Home};
+
+/// However fast the fleet changes, it is sorted and drawn no more often than this.
+const FRAME: Duration = Duration::from_millis(150);
+/// Ages are shown in seconds.
+const TICK: Duration = Duration::from_secs(1);
+const CHANGES_AT_ONCE: usize = 1024;
+
+pub struct Top {
+    pub app: App,
+    pub home: Arc<Home>,
+    pub changes: mpsc::Receiver<WatchResponse>,
+    pub is_connected: watch::Receiver<bool>,
+    pub errands: JoinSet<(Purpose, Result<ActResponse, Refused>)>,
+    pub stopping: CancellationToken,
+}
+
+impl Top {
+    /// Has the terminal until the user quits, or picks a session to attach to.
+    pub async fn show(&mut self) -> Result<Option<(Session, Host)>> {
+        let mut terminal = Terminal::enter().context("cannot take over the terminal")?;
+        let (mut drawn_at, mut next_draw) = (Instant::now(), Instant::now());
+        let mut changes = Vec::new();
+        loop {
+            if Instant::now() >= next_draw {
+                self.app.arrange();
+                if let Some(peek) = self.app.peek_that_is_due() {
+                    self.start(Purpose::Preview(peek.session.clone()), peek);
+                }
+                terminal.draw(|frame| draw::everything(frame, &mut self.app))?;
+                drawn_at = Instant::now();
+                next_draw = drawn_at + TICK;
+            }
+            tokio::select! {
+                biased;
+                () = self.stopping.cancelled() => return Ok(None),
+                event = terminal.event() => {
+                    match self.app.take(event.context("cannot read the terminal")?) {
+                        Some(Errand::Quit) => return Ok(None),
+                        Some(Errand::Attach(target)) => return Ok(Some(*target)),
+                        Some(Errand::Act(purpose, request)) => self.start(purpose, *request),
+                        Some(Errand::Acknowledge(session)) => {
+                            self.errands.spawn(acknowledge(self.home.clone(), session));
+                        }
+                        None => {}
+                    }
+                    next_draw = Instant::now();
+                }
+                Ok(()) = self.is_connected.changed() => {
+                    // Whatever is queued came before a loss, and must not be taken for the hub's return.
+                    if !*self.is_connected.borrow_and_update() {
+                        while let Ok(change) = self.changes.try_recv() {
+                            self.app.board.apply(change);
+                        }
+                        self.app.board.lose_hub();
+                    }
+                }
+                Some(Ok((purpose, outcome))) = self.errands.join_next() => self.app.settle(purpose, outcome),
+                1.. = self.changes.recv_many(&mut changes, CHANGES_AT_ONCE) => {
+                    changes.drain(..).for_each(|change| self.app.board.apply(change));
+                }
+                () = sleep_until(next_draw) => {}
+            }
+            next_draw = next_draw.min(drawn_at + FRAME);
+        }
+    }
+
+    fn start(&mut self, purpose: Purpose, request: ActRequest) {
+        let home = self.home.clone();
+        self.errands.spawn(async move { (purpose, control::through_hub(&home, request).await) });
+    }
+}
+
+async fn acknowledge(home: Arc<Home>, session: String) -> (Purpose, Result<ActResponse, Refused>) {
+    let done = async {
+        let request = AcknowledgeSessionRequest { session: session.clone() };
+        within_deadline(Client::connect(&home).await?.fleet().acknowledge_session(request)).await?;
+        anyhow::Ok(ActResponse { message: "acknowledged".to_owned(), ..ActResponse::default() })
+    };
+    let outcome = done.await.map_err(|error| Refused::new("failed", error_chain(error.as_ref())));
+    (Purpose::Acknowledge(session), outcome)
+}

@@ -1,0 +1,141 @@
+//! How logins begin and end, and what each may do.
+
+use serde_json::json;
+use sitrep_proto::v1::*;
+use sitrep_tests::{
+    hub::Member,
+    machine::has,
+    scripted::{ScriptedAgent, session},
+    wait,
+};
+use tonic::Code;
+
+use super::{Visitor, curl};
+use crate::top::patient_hub;
+
+async fn logins(member: &Member) -> Vec<Login> {
+    let (mut request, mut all) = (ListLoginsRequest { page_size: 2, page_token: String::new() }, Vec::new());
+    loop {
+        let page = member.web().list_logins(request.clone()).await.unwrap().into_inner();
+        all.extend(page.logins);
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return all;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_link_logs_in_one_browser_which_outlasts_a_restart() {
+    let hub = patient_hub().await;
+    let link = hub.admin.login_link().await;
+    let secret = link.split_once("token=").unwrap().1;
+    let as_token = Visitor { address: hub.web, credential: format!("Authorization: Bearer {secret}") };
+    assert!(!as_token.is_logged_in().await);
+    assert_eq!(curl(&["--head", &link]).await.header("set-cookie"), None);
+
+    let arguments = [link.as_str()];
+    let mut replies = futures_util::future::join_all((0..4).map(|_| curl(&arguments))).await;
+    replies.sort_by_key(|reply| reply.header("set-cookie").is_none());
+    assert_eq!(replies[0].header("location"), Some("/"));
+    assert!(replies[0].header("set-cookie").unwrap().ends_with("; HttpOnly; SameSite=Lax"));
+    for late in &replies[1..] {
+        assert_eq!((late.header("location"), late.header("set-cookie")), (Some("/?login=expired"), None));
+    }
+    let browser = Visitor { address: hub.web, credential: replies[0].cookie() };
+    let again = curl(&["-H", &browser.credential, &hub.admin.login_link().await]).await;
+    assert_eq!((again.cookie(), logins(&hub.admin).await.len()), (browser.credential.clone(), 1));
+
+    let hub = hub.restart().await;
+    assert!(has(&browser.get("/api/v1/me").await.json(), &json!({"name": "hub-admin", "can_act": true})));
+    assert_eq!(curl(&[&link]).await.header("set-cookie"), None);
+    let store = std::fs::read(hub.directory.path().join("hub/store/db")).unwrap();
+    let store = String::from_utf8_lossy(&store);
+    assert!(store.contains("login/") && !store.contains(browser.credential.split_once('=').unwrap().1));
+
+    let farewell = browser.post("/api/v1/logout", json!({})).await;
+    assert!(farewell.header("set-cookie").unwrap().contains("Max-Age=0") && !browser.is_logged_in().await);
+    let events = hub.admin.events(ListEventsRequest::default()).await;
+    let last = events.last().unwrap();
+    assert!(last.kind == "login" && last.detail.starts_with("ended browser login"), "{last:?}");
+}
+
+#[tokio::test]
+async fn a_login_may_do_what_its_member_may() {
+    let hub = patient_hub().await;
+    let vm = hub.join("vm", Role::Agent).await;
+    let _agent = ScriptedAgent::online(&vm, vec![session("a1", State::Waiting)]).await;
+    let refused = vm.web().create_login(CreateLoginRequest::default()).await.unwrap_err();
+    assert_eq!(refused.code(), Code::PermissionDenied);
+
+    let viewer = Visitor::browser(&hub, &hub.join("wall", Role::Viewer).await).await;
+    let read_only = CreateLoginRequest { is_read_only: true, ..CreateLoginRequest::default() };
+    let scraper = Visitor::script(&hub, &hub.admin, read_only).await;
+    for (visitor, reason) in [(&viewer, "missing_role"), (&scraper, "read_only")] {
+        assert!(has(&visitor.get("/api/v1/me").await.json(), &json!({"roles": ["viewer"], "can_act": false})));
+        visitor.post("/api/v1/away", json!({"away": true})).await.is_refusal(403, reason);
+        for action in ["ack", "mute", "peek", "send", "answer", "interrupt", "stop", "resume"] {
+            let body = json!({"text": "go", "prompt_id": "p", "choice": 1, "confirmed": true});
+            visitor.post(&format!("/api/v1/sessions/vm/a1/{action}"), body).await.is_refusal(403, reason);
+        }
+        assert_eq!(visitor.get("/api/v1/sessions").await.json()[0]["attention"], true);
+    }
+
+    let operator = Visitor::browser(&hub, &hub.join("laptop", Role::Operator).await).await;
+    assert_eq!(operator.post("/api/v1/sessions/vm/a1/ack", json!({})).await.json()["attention"], false);
+    assert!(operator.post("/api/v1/sessions/vm/a1/mute", json!({})).await.json()["muted_until"].is_string());
+    assert!(
+        operator.post("/api/v1/sessions/vm/a1/mute", json!({"duration_ms": 0})).await.json()["muted_until"].is_null()
+    );
+    assert_eq!(operator.post("/api/v1/away", json!({"away": true})).await.json()["away"], true);
+    assert_eq!(hub.admin.history_of("vm/a1").await.last().unwrap().actor, "laptop");
+}
+
+#[tokio::test]
+async fn logins_end_when_revoked_or_expired_and_with_their_member() {
+    let hub = patient_hub().await;
+    let (mut members, mut browsers) = (Vec::new(), Vec::new());
+    for name in ["careful", "revoked", "replaced", "forgotten"] {
+        let member = hub.join(name, Role::Operator).await;
+        browsers.push(Visitor::browser(&hub, &member).await);
+        members.push(member);
+    }
+    assert_eq!(logins(&hub.admin).await.len(), 4);
+    let [own] = &logins(&members[0]).await[..] else { panic!("a member sees only its own") };
+    let revocation = RevokeLoginRequest { id: own.id.clone() };
+    assert_eq!(members[1].web().revoke_login(revocation.clone()).await.unwrap_err().code(), Code::NotFound);
+    let unspent = members[1].login_link().await;
+    for browser in &browsers {
+        assert!(browser.is_logged_in().await);
+    }
+
+    hub.admin.web().revoke_login(revocation).await.unwrap();
+    hub.admin.membership().revoke(RevokeRequest { name: "revoked".into() }).await.unwrap();
+    let token = hub.token(CreateTokenRequest { replace: "replaced".into(), ..CreateTokenRequest::default() }).await;
+    hub.try_join(&token, "replaced").await.unwrap();
+    hub.admin.membership().forget(ForgetRequest { name: "forgotten".into() }).await.unwrap();
+    hub.join("forgotten", Role::Admin).await;
+    for browser in &browsers {
+        assert!(!browser.is_logged_in().await);
+    }
+    assert_eq!(curl(&[&unspent]).await.header("set-cookie"), None);
+
+    let brief = CreateLoginRequest { ttl_ms: 200, ..CreateLoginRequest::default() };
+    let link = hub.admin.web().create_login(brief.clone()).await.unwrap().into_inner().url;
+    let script = Visitor::script(&hub, &hub.admin, brief).await;
+    wait::until_async("the token to expire", async || script.is_logged_in().await, |is_in| !is_in).await;
+    assert_eq!(curl(&[&link]).await.header("set-cookie"), None);
+    assert_eq!(logins(&hub.admin).await, []);
+}
+
+#[tokio::test]
+async fn a_member_has_only_so_many_logins() {
+    let hub = patient_hub().await;
+    futures_util::future::join_all((0..20).map(|_| hub.admin.login_link())).await;
+    assert_eq!(logins(&hub.admin).await.len(), 16);
+    let token = CreateLoginRequest { is_api_token: true, ..CreateLoginRequest::default() };
+    let attempts = (0..50).map(async |_| hub.admin.web().create_login(token.clone()).await.err());
+    let refusals: Vec<_> = futures_util::future::join_all(attempts).await.into_iter().flatten().collect();
+    assert!(refusals.len() == 2 && refusals[0].message().contains("--revoke"), "{refusals:?}");
+    hub.join("other", Role::Viewer).await.web().create_login(token).await.unwrap();
+}

@@ -1,0 +1,142 @@
+//! The WebSocket.
+
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use sitrep_proto::v1::{uplink_request::Message as Said, *};
+use sitrep_tests::{
+    machine::has,
+    scripted::{ScriptedAgent, session},
+    wait,
+};
+use tokio::net::TcpStream;
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{Error, Message, client::IntoClientRequest, http::HeaderName},
+};
+
+use super::Visitor;
+use crate::top::{large_fleet, patient_hub};
+
+struct Socket(WebSocketStream<TcpStream>);
+
+impl Socket {
+    async fn from(origin: &str, visitor: &Visitor, query: &str) -> Result<Self, u16> {
+        let mut request = format!("ws://{}/api/v1/ws?{query}", visitor.address).into_client_request().unwrap();
+        for (name, value) in [visitor.credential.split_once(": ").unwrap(), ("Origin", origin)] {
+            request.headers_mut().insert(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
+        }
+        match tokio_tungstenite::client_async(request, TcpStream::connect(visitor.address).await.unwrap()).await {
+            Ok((stream, _)) => Ok(Self(stream)),
+            Err(Error::Http(response)) => Err(response.status().as_u16()),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    async fn open(visitor: &Visitor, query: &str) -> Self {
+        Self::from(&format!("http://{}", visitor.address), visitor, query).await.unwrap()
+    }
+
+    /// The messages up to and including the next that has the values in `wanted`.
+    async fn until(&mut self, wanted: Value) -> Vec<Value> {
+        let mut seen = Vec::new();
+        wait::patiently(async {
+            while seen.last().is_none_or(|last| !has(last, &wanted)) {
+                if let Message::Text(text) = self.0.next().await.unwrap().unwrap() {
+                    seen.push(serde_json::from_str(&text).unwrap());
+                }
+            }
+        })
+        .await;
+        seen
+    }
+
+    async fn close_code(mut self) -> u16 {
+        wait::patiently(async {
+            loop {
+                if let Message::Close(frame) = self.0.next().await.unwrap().unwrap() {
+                    return frame.unwrap().code.into();
+                }
+            }
+        })
+        .await
+    }
+}
+
+/// The types of the messages that tell of the fleet.
+fn types(messages: &[Value]) -> Vec<&str> {
+    let types = messages.iter().map(|message| message["type"].as_str().unwrap());
+    types.filter(|kind| !["heartbeat", "audience"].contains(kind)).collect()
+}
+
+async fn tell_progress(agent: &mut ScriptedAgent, summary: &str) {
+    let entry = ProgressEntry { summary: summary.into(), category: "milestone".into(), ..ProgressEntry::default() };
+    let note = Note { session: "a1".into(), content: Some(note::Content::Progress(entry)) };
+    agent
+        .say(Said::Update(Update { position: Some(agent.next), age_ms: 0, change: Some(update::Change::Note(note)) }))
+        .await;
+    agent.next.sequence += 1;
+}
+
+#[tokio::test]
+async fn a_socket_that_resumes_is_told_what_it_missed() {
+    let hub = patient_hub().await;
+    let mut agent =
+        ScriptedAgent::online(&hub.join("vm", Role::Agent).await, vec![session("a1", State::Working)]).await;
+    let browser = Visitor::browser(&hub, &hub.admin).await;
+    let mut socket = Socket::open(&browser, "").await;
+    let mut start = socket.until(json!({"type": "synced"})).await;
+    assert_eq!(types(&start), ["reset", "upsert", "upsert", "synced"]);
+    tell_progress(&mut agent, "Built").await;
+    start.extend(socket.until(json!({"type": "progress_update"})).await);
+    assert!(start.iter().any(|it| has(it, &json!({"type": "audience", "away": false, "dashboard_connected": true}))));
+    let mut entry = start.pop().unwrap();
+    assert!(entry["id"].take().is_string() && entry["timestamp"].take().is_string());
+    let expected = json!({
+        "type": "progress_update", "id": null, "timestamp": null, "summary": "Built", "detail": null,
+        "category": "milestone", "progress": null, "filesChanged": [], "toolsUsed": [], "host": "vm", "session": "vm/a1",
+    });
+    assert_eq!(entry, expected);
+    let resume = format!("resume={}", start.last().unwrap()["resume_token"].as_str().unwrap());
+
+    drop(socket);
+    let audience = async || browser.get("/api/v1/me").await.json()["audience"].take();
+    wait::until_async("no dashboard", audience, |audience| audience["dashboard_connected"] == false).await;
+    tell_progress(&mut agent, "Tested").await;
+    agent.report([session("a1", State::Waiting)]).await;
+    let mut socket = Socket::open(&browser, &resume).await;
+    let missed = socket.until(json!({"type": "synced"})).await;
+    assert_eq!(types(&missed), ["upsert", "progress_update", "upsert", "synced"]);
+    assert!(missed.iter().any(|message| message["summary"] == "Tested"));
+
+    browser.post("/api/v1/away", json!({"away": true})).await.json();
+    socket.until(json!({"type": "audience", "away": true})).await;
+    socket.until(json!({"type": "heartbeat"})).await;
+    let afresh = Socket::open(&browser, "resume=nonsense&state=failed").await.until(json!({"type": "synced"})).await;
+    assert_eq!(types(&afresh), ["reset", "upsert", "synced"]);
+    let (_hub, code) = tokio::join!(hub.restart(), socket.close_code());
+    assert_eq!(code, 1001);
+}
+
+#[tokio::test]
+async fn a_socket_needs_a_login_for_as_long_as_it_is_open() {
+    let hub = patient_hub().await;
+    let laptop = hub.join("laptop", Role::Viewer).await;
+    let (first, second) = (Visitor::browser(&hub, &laptop).await, Visitor::browser(&hub, &laptop).await);
+    assert_eq!(Socket::from("https://elsewhere.example", &first, "").await.err(), Some(403));
+    assert_eq!(Socket::from(&format!("http://{}", hub.web), &Visitor::stranger(&hub), "").await.err(), Some(401));
+    let (logged_out, mut revoked) = (Socket::open(&first, "").await, Socket::open(&second, "").await);
+    first.post("/api/v1/logout", json!({})).await.json();
+    assert_eq!(logged_out.close_code().await, 4401);
+    hub.join("vm", Role::Agent).await;
+    revoked.until(json!({"host": {"name": "vm"}})).await;
+    hub.admin.membership().revoke(RevokeRequest { name: "laptop".into() }).await.unwrap();
+    assert_eq!(revoked.close_code().await, 4401);
+}
+
+#[tokio::test]
+async fn ten_thousand_sessions_all_arrive() {
+    let (hub, _agents) = large_fleet().await;
+    let mut socket = Socket::open(&Visitor::browser(&hub, &hub.admin).await, "").await;
+    let snapshot = socket.until(json!({"type": "synced"})).await;
+    assert_eq!(snapshot.iter().filter(|message| message["session"].is_object()).count(), 10_000);
+}
