@@ -14,10 +14,12 @@ use sitrep_proto::{
 
 use super::{
     board::{Board, Row},
-    diff,
     question::Question,
 };
-use crate::output::style::{BAD, GOOD, Text, WARNING};
+use crate::output::{
+    diff,
+    style::{BAD, GOOD, Text, WARNING},
+};
 
 const PEEK_AGAIN: Duration = Duration::from_secs(2);
 const FILTER_BYTES: usize = 200;
@@ -124,8 +126,8 @@ impl App {
                 question.diff = Some(match outcome {
                     Ok(peeked) if !peeked.session.as_ref().is_some_and(|it| question.is_asked_by(it)) => return,
                     Ok(ActResponse { output: Some(Output { diff: Some(change), .. }), .. }) => diff::lines(&change),
-                    Ok(_) => vec![("Its host sent no change to show.".to_owned(), BAD)],
-                    Err(refused) => vec![(format!("Cannot show the change: {refused}"), BAD)],
+                    Ok(_) => vec![Text::styled("Its host sent no change to show.", BAD)],
+                    Err(refused) => vec![Text::styled(&format!("Cannot show the change: {refused}"), BAD)],
                 });
             }
             Purpose::Answer(id) => {

@@ -281,7 +281,7 @@ fn question(app: &mut App, width: usize, room: usize) -> Vec<Text> {
         Some(diff) if diff.is_empty() => {}
         Some(diff) => {
             asked.push(Text::default());
-            asked.extend(diff.iter().flat_map(|(line, style)| wrap(line, *style, width, false)));
+            asked.extend(diff.iter().flat_map(Text::parts).flat_map(|(line, style)| wrap(line, style, width, false)));
         }
     }
     let (page, length) = (room.saturating_sub(controls.len() + 2), asked.len());

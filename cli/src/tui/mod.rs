@@ -2,7 +2,6 @@
 
 mod app;
 mod board;
-mod diff;
 mod draw;
 mod question;
 mod terminal;

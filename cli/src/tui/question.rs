@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use anstyle::Style;
 use ratatui::crossterm::event::KeyCode;
 use sitrep_proto::v1::{ActRequest, Answer, Prompt, Session, action::Kind};
 
@@ -12,7 +11,7 @@ pub struct Question {
     pub session: Rc<Session>,
     pub prompt: Prompt,
     /// `None` until it has been fetched. Empty for a prompt that has none.
-    pub diff: Option<Vec<(String, Style)>>,
+    pub diff: Option<Vec<Text>>,
     /// Nothing is chosen at first, so that a stray Enter allows nothing.
     pub chosen: Option<usize>,
     /// Set while the answer is the user's own words.
@@ -44,7 +43,8 @@ impl Question {
 
     pub fn options(&self) -> Vec<&str> {
         match &self.prompt.options[..] {
-            [] => vec!["allow", "deny"],
+            // A dialog whose options could not be read can still be dismissed.
+            [] => vec!["deny"],
             options => options.iter().map(String::as_str).collect(),
         }
     }
