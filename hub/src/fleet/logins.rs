@@ -197,3 +197,42 @@ impl Draft<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fleet::LOCAL_ADMIN;
+
+    fn change(fleet: &mut Fleet, now_ms: u64, rule: impl FnOnce(&mut Draft<'_>)) {
+        let mut draft = Draft::new(fleet, now_ms);
+        rule(&mut draft);
+        let drafted = draft.finish();
+        fleet.absorb(drafted);
+    }
+
+    #[test]
+    fn a_sweep_removes_what_has_ended_and_spares_a_later_format() {
+        let (id, name) = ("id".to_owned(), LOCAL_ADMIN.to_owned());
+        let admin = Identity { id, name, public_key: vec![1], renew_at_ms: 0, expires_at_ms: 0 };
+        let mut fleet = Fleet::default();
+        change(&mut fleet, 0, |draft| {
+            draft.install_local_admin(admin.id.clone(), fingerprint(&admin.public_key));
+            let link = LoginEntry::new(LoginKind::Link, &admin, "", false);
+            for key in ["login/used", "login/idle"] {
+                draft.create_login("login/link", link.clone(), 1);
+                assert!(draft.spend_link("login/link", key, None, ""));
+            }
+            draft.create_login("login/later", LoginEntry { format: FORMAT + 1, ..link }, u64::MAX);
+        });
+        let stored = |fleet: &Fleet| fleet.settings_under(PREFIX).map(|(key, _)| key.to_owned()).collect::<Vec<_>>();
+        change(&mut fleet, BROWSER_LIFETIME_MS - 1, |draft| draft.prolong_login("login/used"));
+        change(&mut fleet, BROWSER_LIFETIME_MS, |draft| draft.sweep_logins());
+        assert_eq!(stored(&fleet), ["login/later", "login/used"]);
+        change(&mut fleet, BROWSER_LIFETIME_MS, |draft| {
+            draft.install_local_admin(admin.id.clone(), fingerprint(b"another key"));
+            draft.sweep_logins();
+        });
+        assert_eq!(stored(&fleet), ["login/later"]);
+        assert!(fleet.login("login/later", 0).is_none());
+    }
+}

@@ -140,3 +140,18 @@ async fn ten_thousand_sessions_all_arrive() {
     let snapshot = socket.until(json!({"type": "synced"})).await;
     assert_eq!(snapshot.iter().filter(|message| message["session"].is_object()).count(), 10_000);
 }
+
+#[tokio::test]
+async fn sockets_are_limited_and_leave_room_for_requests() {
+    let hub = patient_hub().await;
+    let browser = Visitor::browser(&hub, &hub.admin).await;
+    let mut sockets = Vec::new();
+    for _ in 0..256 {
+        sockets.push(Socket::open(&browser, "").await);
+    }
+    let one_more = async || Socket::from(&format!("http://{}", hub.web), &browser, "").await.err();
+    assert_eq!(one_more().await, Some(503));
+    assert!(browser.get("/metrics").await.body.contains("sitrep_dashboards 256"));
+    sockets.pop();
+    wait::until_async("a free place", one_more, Option::is_none).await;
+}

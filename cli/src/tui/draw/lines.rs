@@ -1,0 +1,48 @@
+//! What both views make their lines with.
+
+use anstyle::Style;
+use sitrep_proto::v1::Session;
+use unicode_width::UnicodeWidthChar;
+
+use crate::output::{
+    sessions,
+    style::{DIM, Text},
+};
+
+/// `text` in lines of at most `width` cells, broken at spaces if it `is_prose`.
+pub fn wrap(text: &str, style: Style, width: usize, is_prose: bool) -> Vec<Text> {
+    let mut lines = Vec::new();
+    for line in text.replace('\t', "    ").lines() {
+        let mut rest = line;
+        loop {
+            let mut used = 0;
+            let overflows = |(_, character): &(usize, char)| {
+                used += character.width().unwrap_or(0);
+                used > width
+            };
+            let Some((end @ 1.., _)) = rest.char_indices().find(overflows) else { break };
+            let end = rest[..end].rfind(' ').filter(|_| is_prose).map_or(end, |space| space + 1);
+            lines.push(Text::styled(&rest[..end], style));
+            rest = &rest[end..];
+        }
+        lines.push(Text::styled(rest, style));
+    }
+    lines
+}
+
+pub fn wrap_message(message: &Text, width: usize) -> Vec<Text> {
+    message.parts().flat_map(|(words, style)| wrap(words, style, width, true)).take(3).collect()
+}
+
+pub fn rule(title: Text, width: usize) -> Text {
+    let line = Text::styled("── ", DIM).then(title).and(" ");
+    let rest = "─".repeat(width.saturating_sub(line.width()));
+    line.then(Text::styled(&rest, DIM))
+}
+
+pub fn title(session: &Session) -> Text {
+    Text::joined(
+        [sessions::id(session), Text::plain(&session.alias), sessions::state(session.state(), session.liveness())],
+        " ",
+    )
+}
