@@ -1,10 +1,49 @@
-use anyhow::{Result, bail};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use sitrep_proto::{
+    enrol::within_deadline,
+    v1::{ChannelOutcome, TestChannelsRequest, alert_service_client::AlertServiceClient},
+};
 
 use super::Context;
+use crate::{
+    client::Client,
+    output::{
+        self,
+        style::{self, Text},
+    },
+};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
 
-pub async fn run(_: Args, _: Context) -> Result<std::process::ExitCode> {
-    bail!("not built yet")
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Send a test to every channel and subscribed browser
+    Test,
+}
+
+pub async fn run(Args { action: Action::Test }: Args, context: Context) -> Result<ExitCode> {
+    let mut alerts = AlertServiceClient::new(Client::connect(&context.home).await?.channel());
+    let outcomes = within_deadline(alerts.test_channels(TestChannelsRequest {})).await?.outcomes;
+    ensure!(
+        !outcomes.is_empty(),
+        "the hub has no channel and no subscribed browser; add a [[notify]] table to its config.toml and restart it, \
+         or turn notifications on in the dashboard"
+    );
+    if context.json {
+        let as_json = |ChannelOutcome { name, kind, error }: &ChannelOutcome| json!({"name": name, "kind": kind, "ok": error.is_empty(), "error": Some(error).filter(|it| !it.is_empty())});
+        output::print_json(&outcomes.iter().map(as_json).collect())?;
+    } else {
+        output::print(outcomes.iter().map(|ChannelOutcome { name, error, .. }| match error.as_str() {
+            "" => Text::styled("sent    ", style::GOOD).and(name),
+            _ => Text::styled("failed  ", style::BAD).and(&format!("{name}: {error}")),
+        }))?;
+    }
+    Ok(if outcomes.iter().all(|outcome| outcome.error.is_empty()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,42 +1,78 @@
 //! Notifications.
+//!
+//! The [`judge`] decides what deserves one, [`dispatch`] stores it in each destination's [`outbox`], and a [`courier`]
+//! for each destination delivers it. The writer waits for none of them.
 
+mod alert;
+mod config;
+mod courier;
+mod destination;
+mod dispatch;
 mod endpoint;
+mod filter;
+mod judge;
+mod mark;
+mod message;
+mod outbox;
 pub(crate) mod push;
+mod send;
 mod stored;
 mod vapid;
 
 use std::sync::Arc;
 
-use crate::shared::Shared;
+pub use config::{Channel, Policy, Settings};
+use futures_util::future::join_all;
+use sitrep_proto::{time, v1::ChannelOutcome};
+use tokio::sync::Notify;
 
-/// One `[[notify]]` table.
-#[derive(Clone, Debug, serde::Deserialize)]
-pub struct Channel {}
-
-/// The `[alerts]` table.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default)]
-pub struct Policy {
-    allow_private_push: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub channels: Vec<Channel>,
-    pub policy: Policy,
-}
+use self::{destination::Destination, dispatch::Dispatcher, message::Message, send::Failure};
+use crate::{record::kind, refusal::Refusal, shared::Shared};
 
 pub(crate) struct Notifier {
     settings: Settings,
-    subscriptions_changed: tokio::sync::Notify,
+    started_ms: u64,
+    subscriptions_changed: Notify,
 }
 
 impl Notifier {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self { settings, subscriptions_changed: tokio::sync::Notify::new() }
+        Self { settings, started_ms: time::now_ms(), subscriptions_changed: Notify::new() }
     }
 }
 
+/// While nobody is there to tell, it does not so much as read the feed.
 pub(crate) async fn run(shared: Arc<Shared>) {
-    shared.stopping.cancelled().await;
+    // The only refusal that it can meet is that of a writer that has stopped.
+    while Dispatcher::serve(&shared).await.is_ok() {
+        tokio::select! {
+            biased;
+            () = shared.stopping.cancelled() => return,
+            () = shared.notifier.subscriptions_changed.notified() => {}
+        }
+    }
+}
+
+/// Tries every destination once, whatever its filter.
+pub(crate) async fn test(shared: &Shared, actor: &str) -> Result<Vec<ChannelOutcome>, Refusal> {
+    let message = &Message::test(&shared.audience.borrow().web_url, time::now_ms());
+    let attempts = Destination::all(shared).await.into_iter().map(async |destination| {
+        let failure = send::attempt(shared, &destination, message).await.err();
+        if let Some(Failure::Expired) = failure {
+            destination.drop_subscription(shared).await;
+        }
+        let error = failure.map(|failure| failure.to_string()).unwrap_or_default();
+        ChannelOutcome { kind: destination.kind().to_owned(), name: destination.name, error }
+    });
+    let outcomes = shared.stopping.run_until_cancelled(join_all(attempts)).await.ok_or(Refusal::Stopping)?;
+    let actor = actor.to_owned();
+    let write = shared.ledger.write(move |draft| {
+        for ChannelOutcome { name, error, .. } in &outcomes {
+            let outcome =
+                if error.is_empty() { format!("sent to {name}") } else { format!("not sent to {name}: {error}") };
+            draft.note(kind::ALERT, "", &actor, &format!("a test {outcome}"));
+        }
+        Ok(outcomes)
+    });
+    write.await
 }

@@ -26,6 +26,10 @@ struct Keys {
 }
 
 impl Subscription {
+    pub fn identity(&self) -> String {
+        format!("{} {} {} {}", self.endpoint, self.keys.p256dh, self.keys.auth, self.since_ms)
+    }
+
     /// `None` if its keys are not keys.
     pub fn encrypt(&self, payload: Vec<u8>) -> Option<Vec<u8>> {
         let decode = |key: &str| BASE64.decode(key.trim_end_matches('=').replace('+', "-").replace('/', "_")).ok();
@@ -79,9 +83,16 @@ pub async fn subscribe(shared: &Shared, login_key: &str, subscription_json: &[u8
 }
 
 pub async fn unsubscribe(shared: &Shared, login_key: &str) -> Result<(), Refusal> {
+    remove(shared, login_key, None).await
+}
+
+/// With `only`, a subscription that has replaced that one stays.
+pub(super) async fn remove(shared: &Shared, login_key: &str, only: Option<Subscription>) -> Result<(), Refusal> {
     let key = format!("{PREFIX}{login_key}");
     let write = shared.ledger.write(move |draft| {
-        draft.set(&key, None);
+        if only.is_none() || only == draft.setting(&key).and_then(stored::decode) {
+            draft.set(&key, None);
+        }
         Ok(())
     });
     write.await?;

@@ -1,0 +1,188 @@
+//! One thing that a person is told, and its words. Pure.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sitrep_proto::{
+    text, time,
+    v1::{Host, Liveness, ProgressEntry, Session, State},
+};
+
+use crate::{fleet::Fleet, record::SessionEntry};
+
+const PLACE_BYTES: usize = 48;
+const LINE_BYTES: usize = 300;
+
+/// Most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    HostLost,
+    Waiting,
+    Failed,
+    Stalled,
+    Error,
+    Finished,
+    Milestone,
+}
+
+impl Cause {
+    /// Why a session needs attention, by its agent's last word.
+    pub fn of(entry: &SessionEntry) -> Option<Self> {
+        let session = &entry.reported;
+        match session.state() {
+            _ if !session.attention || (session.is_dead() && !entry.attention()) => None,
+            State::Waiting => Some(Self::Waiting),
+            State::Failed => Some(Self::Failed),
+            _ if session.liveness() == Liveness::Stalled => Some(Self::Stalled),
+            // A child's result is for the session that started it.
+            State::Ready if session.parent.is_empty() && !session.launched_by.contains('/') => Some(Self::Finished),
+            _ => None,
+        }
+    }
+
+    pub fn is_away_only(self) -> bool {
+        matches!(self, Self::Error | Self::Finished | Self::Milestone)
+    }
+
+    pub fn is_progress(self) -> bool {
+        matches!(self, Self::Error | Self::Milestone)
+    }
+
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::HostLost => "is lost",
+            Self::Waiting => "is waiting",
+            Self::Failed => "has failed",
+            Self::Stalled => "has stalled",
+            Self::Error => "reports an error",
+            Self::Finished => "has finished",
+            Self::Milestone => "reached a milestone",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Alert {
+    /// The same at every attempt and on every channel.
+    pub id: String,
+    pub cause: Cause,
+    pub host: String,
+    pub session: Option<String>,
+    pub harness: String,
+    pub reason: String,
+    pub title: String,
+    pub body: String,
+    pub raised_at_ms: u64,
+    /// For filters, which it has passed by the time that it is queued.
+    #[serde(skip)]
+    pub labels: BTreeMap<String, String>,
+}
+
+/// Whether an alert that was raised is still worth sending.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    Holds,
+    /// Nobody can say just now.
+    InDoubt,
+    Over,
+}
+
+impl Alert {
+    pub fn of_session(cause: Cause, session: &Session, now_ms: u64) -> Self {
+        let asked = session.prompt.as_ref().map_or("", |prompt| &prompt.text);
+        let said = if session.source == "report" || cause == Cause::Finished { &session.summary } else { "" };
+        let seen = if cause == Cause::Finished { "" } else { &session.evidence };
+        let detail = [asked, said, seen].into_iter().find(|words| !words.trim().is_empty()).unwrap_or_default();
+        Self::about(session, cause, &session.reason, detail, now_ms)
+    }
+
+    /// `None` for a category that raises no alert.
+    pub fn of_progress(entry: &ProgressEntry, revision: u64, session: &Session, now_ms: u64) -> Option<Self> {
+        let cause = match &*entry.category {
+            "error" => Cause::Error,
+            "milestone" => Cause::Milestone,
+            _ => return None,
+        };
+        let alert = Self::about(session, cause, "", &entry.summary, now_ms);
+        Some(Self { id: format!("{}#{revision}", session.id), ..alert })
+    }
+
+    fn about(session: &Session, cause: Cause, reason: &str, detail: &str, now_ms: u64) -> Self {
+        let place = if session.alias.is_empty() { session.directory_name() } else { &session.alias };
+        let known_as = join([&session.harness, &text::line(place, PLACE_BYTES)], ", ");
+        let what = join([&reason.replace('_', " "), &text::line(detail.trim(), LINE_BYTES)], ": ");
+        let branch = if session.branch.is_empty() { String::new() } else { format!("[{}]", session.branch) };
+        let work = join([&text::line(&session.task, LINE_BYTES), &text::line(&branch, PLACE_BYTES * 2)], " ");
+        let name = if known_as.is_empty() { session.id.clone() } else { format!("{} ({known_as})", session.id) };
+        Self {
+            id: format!("{}@{}-{now_ms}", session.id, session.episode),
+            cause,
+            host: session.host.clone(),
+            session: Some(session.id.clone()),
+            harness: session.harness.clone(),
+            reason: reason.to_owned(),
+            title: format!("{name} {}", cause.phrase()),
+            body: join([&what, &work], "\n"),
+            raised_at_ms: now_ms,
+            labels: session.labels.clone(),
+        }
+    }
+
+    pub fn of_lost_host(host: &Host, live_sessions: usize, now_ms: u64) -> Self {
+        let silence = time::brief(now_ms.saturating_sub(time::to_ms(host.last_seen)));
+        let sessions = if live_sessions == 1 { "session is" } else { "sessions are" };
+        Self {
+            id: format!("{}@{now_ms}", host.name),
+            cause: Cause::HostLost,
+            host: host.name.clone(),
+            session: None,
+            harness: String::new(),
+            reason: "host_lost".to_owned(),
+            title: format!("{} {}", host.name, Cause::HostLost.phrase()),
+            body: format!("Not heard from for {silence}; {live_sessions} {sessions} out of reach."),
+            raised_at_ms: now_ms,
+            labels: host.labels.clone(),
+        }
+    }
+
+    /// Its session's id, or else its host's name.
+    pub fn subject(&self) -> &str {
+        self.session.as_ref().unwrap_or(&self.host)
+    }
+
+    /// Its page on the dashboard. Names need no escaping.
+    pub fn path(&self) -> String {
+        self.session.as_ref().map_or_else(|| format!("/?host={}", self.host), |id| format!("/sessions/{id}"))
+    }
+
+    pub fn standing(&self, fleet: &Fleet, now_ms: u64) -> Standing {
+        let Some(member) = fleet.member(&self.host) else { return Standing::Over };
+        let Some((_, short_id)) = self.subject().split_once('/') else {
+            return if member.entry.lost_since_ms().is_some() { Standing::Holds } else { Standing::Over };
+        };
+        match member.sessions.get(short_id) {
+            None => Standing::Over,
+            Some(entry) if entry.reported.is_muted(now_ms) => Standing::Over,
+            Some(_) if self.cause.is_away_only() && !fleet.is_away() => Standing::Over,
+            Some(entry) if entry.unreachable.is_some() => Standing::InDoubt,
+            Some(_) if self.cause.is_progress() => Standing::Holds,
+            Some(entry) if Cause::of(entry) == Some(self.cause) && entry.attention() => Standing::Holds,
+            Some(entry) if entry.state() == State::Unknown => Standing::InDoubt,
+            Some(_) => Standing::Over,
+        }
+    }
+}
+
+impl crate::record::MemberEntry {
+    /// A hub that restarts keeps this, so it names one loss.
+    pub(super) fn lost_since_ms(&self) -> Option<u64> {
+        let is_lost = self.host.status() == sitrep_proto::v1::HostStatus::Lost;
+        self.unreachable.as_ref().filter(|_| is_lost).map(|unreachable| unreachable.since_ms)
+    }
+}
+
+/// The parts that are not empty.
+fn join(parts: [&str; 2], separator: &str) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+}

@@ -1,0 +1,81 @@
+//! Where alerts go: the channels in the config, and the subscribed browsers.
+
+use reqwest::Url;
+use sitrep_proto::{certificate::fingerprint, text};
+
+use super::{
+    Channel,
+    alert::Alert,
+    outbox,
+    push::{self, Subscription},
+};
+use crate::{fleet::Fleet, shared::Shared};
+
+#[derive(Clone)]
+pub struct Destination {
+    /// The key of its outbox.
+    pub key: String,
+    /// What logs and history call it. It holds no secret.
+    pub name: String,
+    pub route: Route,
+}
+
+#[derive(Clone)]
+pub enum Route {
+    Channel(Box<Channel>),
+    Browser { login_key: String, subscription: Subscription },
+}
+
+impl Destination {
+    /// Subscriptions whose logins have gone are dropped on the way.
+    pub async fn all(shared: &Shared) -> Vec<Self> {
+        let channels = shared.notifier.settings.channels.iter().zip(1..).map(|(channel, number)| {
+            let name = channel.name.as_ref().map_or(format!("{} #{number}", channel.kind.word()), ToString::to_string);
+            Self::new(&channel.identity, name, Route::Channel(Box::new(channel.clone())))
+        });
+        let mut all: Vec<_> = channels.collect();
+        all.extend(push::all(&shared.ledger.fleet()).map(|(login_key, subscription)| {
+            let service = Url::parse(&subscription.endpoint).ok();
+            let name = format!("browser at {}", service.as_ref().and_then(Url::host_str).unwrap_or_default());
+            let identity = format!("{login_key} {}", subscription.identity());
+            Self::new(&identity, name, Route::Browser { login_key: login_key.to_owned(), subscription })
+        }));
+        let (present, gone): (Vec<_>, _) = all.into_iter().partition(|it| it.is_present(&shared.ledger.fleet()));
+        for destination in gone {
+            destination.drop_subscription(shared).await;
+        }
+        present
+    }
+
+    fn new(identity: &str, name: String, route: Route) -> Self {
+        Self { key: format!("{}{}", outbox::PREFIX, text::hex(&fingerprint(identity.as_bytes())[..12])), name, route }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match &self.route {
+            Route::Channel(channel) => channel.kind.word(),
+            Route::Browser { .. } => "push",
+        }
+    }
+
+    pub fn takes(&self, alert: &Alert) -> bool {
+        match &self.route {
+            Route::Channel(channel) => channel.filter.passes(alert),
+            Route::Browser { .. } => true,
+        }
+    }
+
+    pub fn is_present(&self, fleet: &Fleet) -> bool {
+        match &self.route {
+            Route::Channel(_) => true,
+            Route::Browser { login_key, .. } => push::has_login(fleet, login_key),
+        }
+    }
+
+    pub async fn drop_subscription(&self, shared: &Shared) {
+        if let Route::Browser { login_key, subscription } = &self.route {
+            // It fails only when the hub is stopping, and the next start tries again.
+            drop(push::remove(shared, login_key, Some(subscription.clone())).await);
+        }
+    }
+}

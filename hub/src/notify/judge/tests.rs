@@ -1,0 +1,317 @@
+use std::collections::BTreeMap;
+
+use sitrep_proto::v1::{Event, Host, HostStatus, Liveness, ProgressEntry, Prompt, Role, Session, State};
+
+use super::*;
+use crate::record::{Saved, Unreachable};
+
+const START_MS: u64 = 1_000_000;
+
+/// One host, `vm`, with a clock that jumps from deadline to deadline.
+struct Timeline {
+    judge: Judge,
+    fleet: Fleet,
+    moment: Moment,
+    disk: BTreeMap<String, Memory>,
+    revision: u64,
+}
+
+impl Timeline {
+    fn new() -> Self {
+        let mut timeline = Self {
+            judge: Judge::new(Policy::default(), 0, Vec::new(), START_MS),
+            fleet: Fleet::default(),
+            moment: Moment { now_ms: START_MS, away_since_ms: None },
+            disk: BTreeMap::new(),
+            revision: 0,
+        };
+        timeline.host(HostStatus::Online);
+        timeline
+    }
+
+    fn tell(&mut self, subject: Changed, event: Option<Event>) {
+        self.revision += 1;
+        let change = Change { revision: self.revision, removed: false, subject, event: event.map(Arc::new) };
+        self.judge.observe(&change, self.moment);
+    }
+
+    fn entry(&self, id: &str) -> SessionEntry {
+        let stored = self.fleet.member("vm").unwrap().sessions.get(id).map(|entry| entry.as_ref().clone());
+        let reported = Session { id: format!("vm/{id}"), host: "vm".into(), ..Session::default() };
+        stored.unwrap_or(SessionEntry { reported, ..SessionEntry::default() })
+    }
+
+    fn edit(&mut self, id: &str, edit: impl FnOnce(&mut SessionEntry)) {
+        let mut entry = self.entry(id);
+        edit(&mut entry);
+        self.fleet.restore(Saved { session: Some(entry.clone()), ..Saved::default() });
+        self.tell(Changed::Session { before: None, after: Arc::new(entry) }, None);
+    }
+
+    /// A new verdict, as an agent gives it.
+    fn verdict(&mut self, id: &str, state: State, liveness: Liveness) {
+        let now = Some(time::timestamp(self.moment.now_ms));
+        self.edit(id, |SessionEntry { reported: session, .. }| {
+            let has_finished = state == State::Ready && session.state() == State::Working;
+            session.attention =
+                has_finished || matches!(state, State::Waiting | State::Failed) || liveness == Liveness::Stalled;
+            session.since = if state == session.state() { session.since } else { now };
+            (session.state, session.liveness, session.prompt) = (state.into(), liveness.into(), None);
+            session.episode += 1;
+        });
+    }
+
+    fn state(&mut self, id: &str, state: State) {
+        self.verdict(id, state, Liveness::Alive);
+    }
+
+    fn ask(&mut self, id: &str, prompt: &str) {
+        self.state(id, State::Waiting);
+        self.edit(id, |entry| entry.reported.prompt = Some(Prompt { id: prompt.into(), ..Prompt::default() }));
+    }
+
+    fn finish(&mut self, id: &str) {
+        self.state(id, State::Working);
+        self.state(id, State::Ready);
+    }
+
+    fn progress(&mut self, id: &str, category: &str, age_ms: u64) {
+        let progress = Some(ProgressEntry { category: category.into(), ..ProgressEntry::default() });
+        let event = Event { time: Some(time::timestamp(self.moment.now_ms - age_ms)), progress, ..Event::default() };
+        self.tell(Changed::Session { before: None, after: Arc::new(self.entry(id)) }, Some(event));
+    }
+
+    fn host(&mut self, status: HostStatus) {
+        let since_ms = self.moment.now_ms;
+        let unreachable = (!status.is_reachable()).then(|| Unreachable { since_ms, ..Unreachable::default() });
+        let host = Host { name: "vm".into(), status: status.into(), ..Host::default() };
+        let roles = vec![Role::Agent.into()];
+        let entry = MemberEntry { host, roles, unreachable: unreachable.clone(), ..MemberEntry::default() };
+        self.fleet.restore(Saved { member: Some(entry.clone()), ..Saved::default() });
+        self.tell(Changed::Member(Arc::new(entry)), None);
+        for id in self.fleet.member("vm").unwrap().sessions.keys().cloned().collect::<Vec<_>>() {
+            self.edit(&id, |entry| entry.unreachable = unreachable.clone().filter(|_| !entry.reported.is_dead()));
+        }
+    }
+
+    fn go_away(&mut self) {
+        self.moment.away_since_ms = Some(self.moment.now_ms);
+    }
+
+    fn save(&mut self) {
+        for (key, memory) in self.judge.take_unsaved() {
+            match memory {
+                Some(memory) => self.disk.insert(key, memory),
+                None => self.disk.remove(&key),
+            };
+        }
+    }
+
+    fn restart_hub(&mut self) {
+        self.save();
+        if self.fleet.member("vm").unwrap().entry.unreachable.is_none() {
+            self.host(HostStatus::Lost);
+        }
+        let now_ms = self.moment.now_ms;
+        self.judge = Judge::new(Policy::default(), now_ms, self.disk.clone().into_iter().collect(), now_ms);
+        self.judge.review(&View::of(&self.fleet), self.moment);
+    }
+
+    /// Lets time pass. Each release is written as the seconds that had passed, and its alerts.
+    fn pass(&mut self, seconds: u64) -> String {
+        let (start_ms, mut releases) = (self.moment.now_ms, Vec::new());
+        self.moment.now_ms += seconds * 1000;
+        while let Some(at_ms) = self.judge.deadline_ms().filter(|at_ms| *at_ms <= self.moment.now_ms) {
+            assert!(self.judge.release(&self.fleet, at_ms - 1).is_empty());
+            let alerts = self.judge.release(&self.fleet, at_ms);
+            let alerts: Vec<_> = alerts.iter().map(|alert| format!("{} {:?}", alert.subject(), alert.cause)).collect();
+            releases
+                .extend((!alerts.is_empty()).then(|| format!("{}s {}", (at_ms - start_ms) / 1000, alerts.join(", "))));
+        }
+        self.save();
+        releases.join("; ")
+    }
+}
+
+#[test]
+fn a_wait_is_told_once_it_has_lasted_and_each_prompt_is_a_wait() {
+    let mut it = Timeline::new();
+    for prompt in ["1", "2", "3"] {
+        it.ask("a", prompt);
+        assert_eq!(it.pass(4), "");
+    }
+    it.edit("a", |entry| entry.reported.task = "no new cause".into());
+    assert_eq!(it.pass(60), "1s vm/a Waiting");
+    it.ask("a", "4");
+    assert_eq!(it.pass(60), "5s vm/a Waiting");
+    it.state("a", State::Working);
+    assert_eq!((it.pass(60), it.disk.len()), (String::new(), 0));
+}
+
+#[test]
+fn reconnects_restarts_and_going_unanswered_repeat_nothing() {
+    let mut it = Timeline::new();
+    it.ask("a", "1");
+    assert_eq!(it.pass(60), "5s vm/a Waiting");
+    for _ in 0..5 {
+        it.host(HostStatus::Offline);
+        it.host(HostStatus::Online);
+    }
+    it.restart_hub();
+    it.host(HostStatus::Online);
+    it.verdict("a", State::Waiting, Liveness::Stalled);
+    assert_eq!(it.pass(600), "");
+}
+
+#[test]
+fn a_moment_of_doubt_is_no_new_cause_but_a_long_one_or_another_prompt_is() {
+    for (doubt, prompt, expected) in [(3, "1", ""), (60, "1", "5s vm/a Waiting"), (3, "2", "5s vm/a Waiting")] {
+        let mut it = Timeline::new();
+        it.ask("a", "1");
+        it.pass(60);
+        it.state("a", State::Unknown);
+        it.pass(doubt);
+        it.ask("a", prompt);
+        assert_eq!(it.pass(60), expected, "{doubt} {prompt}");
+    }
+}
+
+#[test]
+fn what_arose_just_before_a_restart_is_told_once_its_host_is_back() {
+    let mut it = Timeline::new();
+    it.go_away();
+    it.ask("a", "1");
+    it.progress("a", "milestone", 0);
+    it.restart_hub();
+    assert_eq!(it.pass(30), "5s vm/a Milestone");
+    it.host(HostStatus::Online);
+    assert_eq!(it.pass(600), "5s vm/a Waiting");
+    it.restart_hub();
+    it.host(HostStatus::Online);
+    assert_eq!(it.pass(600), "");
+}
+
+#[test]
+fn of_a_replay_only_what_still_holds_is_told() {
+    let mut it = Timeline::new();
+    it.state("a", State::Working);
+    it.state("b", State::Working);
+    it.host(HostStatus::Offline);
+    it.ask("a", "1");
+    it.ask("b", "1");
+    assert_eq!(it.pass(600), "");
+    it.state("a", State::Working);
+    it.host(HostStatus::Online);
+    assert_eq!(it.pass(600), "5s vm/b Waiting");
+}
+
+#[test]
+fn a_failure_that_ends_in_death_is_one_cause_and_a_stall_that_does_is_two() {
+    let mut it = Timeline::new();
+    it.verdict("a", State::Failed, Liveness::Stalled);
+    it.verdict("b", State::Working, Liveness::Stalled);
+    it.verdict("c", State::Ended, Liveness::Dead);
+    assert_eq!(it.pass(60), "5s vm/a Failed, vm/b Stalled");
+    it.verdict("a", State::Failed, Liveness::Dead);
+    it.verdict("b", State::Failed, Liveness::Dead);
+    assert_eq!(it.pass(60), "5s vm/b Failed");
+    for id in ["a", "b"] {
+        it.edit(id, |entry| entry.acknowledged_episode = Some(entry.reported.episode));
+    }
+    assert_eq!((it.pass(60), it.disk.len()), (String::new(), 0));
+}
+
+#[test]
+fn a_host_is_told_of_when_lost_with_live_sessions_after_the_hubs_first_minute() {
+    let mut it = Timeline::new();
+    it.verdict("a", State::Ended, Liveness::Dead);
+    it.host(HostStatus::Lost);
+    assert_eq!(it.pass(600), "");
+    it.host(HostStatus::Online);
+    it.state("b", State::Working);
+    it.host(HostStatus::Offline);
+    it.restart_hub();
+    assert_eq!(it.pass(600), "");
+    it.host(HostStatus::Online);
+    it.restart_hub();
+    assert_eq!(it.pass(600), "60s vm HostLost");
+    it.restart_hub();
+    assert_eq!(it.pass(600), "");
+    it.host(HostStatus::Online);
+    it.host(HostStatus::Lost);
+    assert_eq!(it.pass(600), "5s vm HostLost");
+}
+
+#[test]
+fn away_mode_adds_what_happens_from_then_on_but_no_childs_turn() {
+    let mut it = Timeline::new();
+    it.finish("old");
+    it.progress("old", "error", 0);
+    assert_eq!(it.pass(1), "");
+    it.go_away();
+    it.judge.review(&View::of(&it.fleet), it.moment);
+    it.progress("old", "error", 500);
+    it.edit("child", |entry| entry.reported.parent = "vm/old".into());
+    it.edit("launched", |entry| entry.reported.launched_by = "vm/old".into());
+    it.edit("mine", |entry| entry.reported.launched_by = "laptop".into());
+    ["child", "launched", "mine"].into_iter().for_each(|id| it.finish(id));
+    ["info", "warning", "success", "error", "milestone"].into_iter().for_each(|kind| it.progress("mine", kind, 0));
+    assert_eq!(it.pass(60), "5s vm/mine Error, vm/mine Finished, vm/mine Milestone");
+    it.ask("child", "1");
+    assert_eq!(it.pass(60), "5s vm/child Waiting");
+}
+
+#[test]
+fn what_is_muted_or_acknowledged_is_never_told() {
+    let mut it = Timeline::new();
+    it.go_away();
+    it.edit("a", |entry| entry.reported.muted_until = Some(time::timestamp(START_MS + 30_000)));
+    it.ask("a", "1");
+    it.progress("a", "error", 0);
+    it.ask("b", "1");
+    it.edit("b", |entry| entry.acknowledged_episode = Some(entry.reported.episode));
+    assert_eq!(it.pass(60), "");
+    it.verdict("a", State::Waiting, Liveness::Stalled);
+    it.verdict("b", State::Waiting, Liveness::Stalled);
+    assert_eq!(it.pass(60), "");
+    it.ask("a", "2");
+    assert_eq!(it.pass(60), "5s vm/a Waiting");
+}
+
+#[test]
+fn a_burst_is_released_together_and_a_steady_stream_is_not_held_for_ever() {
+    let mut it = Timeline::new();
+    let mut releases = Vec::new();
+    for id in ["a", "b", "c", "d", "e"] {
+        it.ask(id, "1");
+        releases.push(it.pass(4));
+    }
+    releases.push(it.pass(60));
+    assert_eq!(releases.join("|"), "|||1s vm/a Waiting, vm/b Waiting, vm/c Waiting||1s vm/d Waiting, vm/e Waiting");
+}
+
+#[test]
+fn a_first_channel_is_told_nothing_old_and_what_has_gone_is_forgotten() {
+    let mut it = Timeline::new();
+    it.ask("a", "1");
+    it.verdict("b", State::Working, Liveness::Stalled);
+    it.moment.now_ms += 1000;
+    it.ask("c", "1");
+    it.judge = Judge::new(Policy::default(), 0, Vec::new(), it.moment.now_ms);
+    it.judge.pass_over(&View::of(&it.fleet), it.moment.now_ms, it.moment);
+    it.judge.review(&View::of(&it.fleet), it.moment);
+    assert_eq!((it.pass(60), it.disk.len()), ("5s vm/c Waiting".to_owned(), 3));
+    it.judge.review(&View::of(&Fleet::default()), it.moment);
+    assert_eq!((it.pass(60), it.disk.len()), (String::new(), 0));
+}
+
+#[test]
+fn a_burst_of_a_hundred_thousand_is_one_small_message() {
+    use crate::notify::{message::Message, outbox::Outbox, stored};
+    let mut it = Timeline::new();
+    (0..100_000).for_each(|number| it.state(&number.to_string(), State::Waiting));
+    let mut outbox = Outbox::default();
+    it.judge.release(&it.fleet, START_MS + 5000).iter().for_each(|alert| outbox.push(alert));
+    assert!(stored::encode(&outbox).unwrap().len() < 8 << 10);
+    assert_eq!(Message::of(&outbox.next_message(), "", START_MS).json["count"], 100_000);
+}

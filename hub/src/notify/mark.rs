@@ -1,0 +1,61 @@
+//! What tells one cause from the next. Pure.
+
+use serde::{Deserialize, Serialize};
+use sitrep_proto::{
+    time,
+    v1::{Liveness, Session, State},
+};
+
+use super::alert::Cause;
+
+/// A session that reads as `unknown` for longer than this may have had a whole turn meanwhile.
+const LONGEST_DOUBT_MS: u64 = 30_000;
+
+/// A cause, and the last that was seen of it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    pub cause: Cause,
+    episode: u64,
+    state: State,
+    liveness: Liveness,
+    prompt: String,
+    pub since_ms: u64,
+}
+
+impl Mark {
+    pub fn of_session(cause: Cause, session: &Session) -> Self {
+        Self {
+            cause,
+            episode: session.episode,
+            state: session.state(),
+            liveness: session.liveness(),
+            prompt: session.prompt.as_ref().map(|prompt| prompt.id.clone()).unwrap_or_default(),
+            since_ms: time::to_ms(session.since),
+        }
+    }
+
+    pub fn of_loss(since_ms: u64) -> Self {
+        let (state, liveness) = (State::Unknown, Liveness::Unknown);
+        Self { cause: Cause::HostLost, episode: 0, state, liveness, prompt: String::new(), since_ms }
+    }
+
+    /// The mark, brought up to date, if the session still has this cause.
+    ///
+    /// An episode rises with each verdict, yet a wait that goes unanswered, a failure that ends in death, and either
+    /// of them after a moment of doubt, are nothing new.
+    pub fn carried_to(&self, cause: Option<Cause>, session: &Session) -> Option<Self> {
+        let mut next = Self::of_session(self.cause, session);
+        if next.prompt.is_empty() {
+            next.prompt.clone_from(&self.prompt);
+        }
+        let is_in_doubt = cause.is_none() && next.state == State::Unknown;
+        let was_long_in_doubt = self.state == State::Unknown && next.since_ms > self.since_ms + LONGEST_DOUBT_MS;
+        let is_same = match next.episode.wrapping_sub(self.episode) {
+            _ if !self.prompt.is_empty() && next.prompt != self.prompt => false,
+            0 => true,
+            1 => (next.state, next.liveness) != (self.state, self.liveness) && !was_long_in_doubt,
+            _ => false,
+        };
+        (is_same && (is_in_doubt || cause == Some(self.cause))).then_some(next)
+    }
+}
