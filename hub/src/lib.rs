@@ -1,20 +1,23 @@
 //! The hub: takes sessions from agents, keeps their history, and serves one view of them.
 //!
 //! Every change is a record in one log. [`fleet`] decides which records a request makes, [`writer`] commits and then
-//! publishes them, and [`grpc`] serves the result.
+//! publishes them, and [`grpc`] and [`http`] serve the result.
 
 mod addresses;
 mod auth;
 mod commands;
+mod delivery;
 mod feed;
 mod fleet;
 mod grpc;
 mod history;
+mod http;
 mod links;
 mod listener;
 pub mod notify;
 mod options;
 mod pki;
+mod recent;
 mod record;
 mod refusal;
 mod server;
@@ -22,5 +25,6 @@ mod shared;
 mod store;
 mod writer;
 
+pub use http::{PublicUrl, WebError, WebOptions, Website};
 pub use options::{Options, Tuning};
 pub use server::{Hub, HubError, admin_directory, ensure_not_running};
