@@ -6,5 +6,6 @@ pub mod hub;
 pub mod lab;
 pub mod machine;
 pub mod pane;
+pub mod receiver;
 pub mod scripted;
 pub mod wait;
