@@ -7,10 +7,11 @@ use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
 use reqwest::Url;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Value, json};
-use sitrep_proto::names::Name;
+use sitrep_proto::text::sentence;
 
 use super::filter::Filter;
 
+const NAME_CHARS: usize = 64;
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Clone, Debug, Default)]
@@ -76,7 +77,7 @@ fn contact<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>,
 #[serde(try_from = "Table")]
 pub struct Channel {
     pub(super) kind: Kind,
-    pub(super) name: Option<Name>,
+    pub(super) name: Option<String>,
     pub(super) target: Target,
     pub(super) filter: Filter,
     /// All that makes it this channel and no other, wherever it stands in the file.
@@ -128,7 +129,7 @@ pub(super) enum Target {
 #[serde(deny_unknown_fields, expecting = "a [[notify]] table")]
 struct Table {
     kind: Kind,
-    name: Option<Name>,
+    name: Option<String>,
     url: Option<Value>,
     command: Option<Value>,
     token: Option<Value>,
@@ -147,6 +148,7 @@ impl TryFrom<Table> for Channel {
         let target = target.map_err(|problem| format!("the {} channel {problem}", table.kind.word()))?;
         let Table { kind, name, url, command, token, username, headers, filter, .. } = table;
         let identity = json!([kind.word(), url, command, token, username, headers, filter]).to_string();
+        let name = name.map(|name| sentence(&name, NAME_CHARS)).filter(|name| !name.is_empty());
         Ok(Self { kind, name, target, filter, identity })
     }
 }

@@ -30,7 +30,7 @@ impl Destination {
     /// Subscriptions whose logins have gone are dropped on the way.
     pub async fn all(shared: &Shared) -> Vec<Self> {
         let channels = shared.notifier.settings.channels.iter().zip(1..).map(|(channel, number)| {
-            let name = channel.name.as_ref().map_or(format!("{} #{number}", channel.kind.word()), ToString::to_string);
+            let name = channel.name.clone().unwrap_or_else(|| format!("{} #{number}", channel.kind.word()));
             Self::new(&channel.identity, name, Route::Channel(Box::new(channel.clone())))
         });
         let mut all: Vec<_> = channels.collect();

@@ -150,8 +150,8 @@ fn root_cause(error: reqwest::Error) -> String {
 fn judge(reply: &reqwest::Response) -> Result<(), Failure> {
     let answered = format!("it answered {}", reply.status());
     match reply.status().as_u16() {
-        200..300 => Ok(()),
-        300..400 => Err(Failure::Lasting(format!("{answered}, and redirects are not followed"))),
+        200..=299 => Ok(()),
+        300..=399 => Err(Failure::Lasting(format!("{answered}, and redirects are not followed"))),
         401 | 403 => Err(Failure::Lasting(format!("{answered}; check its credentials"))),
         408 | 425 | 429 | 500.. => {
             let asked = reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());

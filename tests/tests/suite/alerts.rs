@@ -18,8 +18,9 @@ use sitrep_tests::{
 
 /// A hub that has no CA certificates but those in its `ca.pem`, and one host, `vm`.
 struct Desk {
-    machine: Machine,
+    /// First, so that it is stopped while its machine is still there.
     hub: Option<Running>,
+    machine: Machine,
     port: u16,
 }
 
