@@ -13,6 +13,10 @@ import { send } from "./send.js";
  * @typedef {{ type: string, properties: Properties }} OpenCodeEvent
  */
 
+/** `sitrep setup` fills in the shell command that runs `sitrep mcp`, and how long a tool may take. */
+const SERVER_COMMAND = "__SERVER_COMMAND__";
+const TOOL_TIMEOUT_MS = Number("__TIMEOUT_MS__");
+
 export const Sitrep = async () => {
   /** @type {Set<string | undefined>} Subagents, whose turns are not the session's. Their questions are. */
   const children = new Set();
@@ -56,6 +60,11 @@ export const Sitrep = async () => {
   }
 
   return {
+    /** @param {{ mcp?: Record<string, unknown> }} config */
+    config: async (config) => {
+      config.mcp ??= {};
+      config.mcp.sitrep ??= { type: "local", command: ["sh", "-c", SERVER_COMMAND], timeout: TOOL_TIMEOUT_MS };
+    },
     /** @param {{ event: OpenCodeEvent }} input */
     event: async ({ event }) => {
       const message = translate(event);

@@ -1,12 +1,38 @@
+import { execFile } from "node:child_process";
 import { send } from "./send.js";
 
 /**
  * The parts of Pi's extension API that are used here.
- * @typedef {{ isIdle(): boolean, sessionManager: { getSessionId(): string, getSessionFile(): string | undefined } }} Context
+ * @typedef {object} Context
+ * @property {() => boolean} isIdle
+ * @property {boolean} hasUI
+ * @property {{ setStatus(key: string, text: string): void }} ui
+ * @property {{ getSessionId(): string, getSessionFile(): string | undefined }} sessionManager
  * @typedef {{ role?: string, stopReason?: string, errorMessage?: string }} Message
  * @typedef {{ reason?: string, prompt?: string, title?: string, kind?: string, aborted?: boolean, message?: Message }} PiEvent
  * @typedef {{ on(name: string, handler: (event: PiEvent, context: Context) => unknown): void }} Pi
  */
+
+/** `sitrep setup` fills in the shell command that prints this machine's name in its colour. */
+const NAME_COMMAND = "__NAME_COMMAND__";
+const NAME_TIMEOUT_MS = 10000;
+
+/**
+ * Puts the name in the footer. It is asked for each time, so that it follows a `join` or a change of config.
+ * @param {Context} context
+ */
+function showName(context) {
+  if (!context.hasUI) return;
+  const asking = execFile("sh", ["-c", NAME_COMMAND], { timeout: NAME_TIMEOUT_MS }, (_error, name) => {
+    try {
+      // Pi sorts statuses by key and cuts the line short, so this key goes first.
+      if (name.trim()) context.ui.setStatus("0-sitrep", name.trim());
+    } catch {
+      // The session has been replaced meanwhile, and the new one shows the name itself.
+    }
+  });
+  asking.stdin?.on("error", () => {}).end();
+}
 
 /** @param {Pi} pi */
 export default function sitrep(pi) {
@@ -24,9 +50,11 @@ export default function sitrep(pi) {
     send({ session_id: sessionManager.getSessionId(), transcript_path: sessionManager.getSessionFile(), ...message });
 
   pi.on("session_start", (_event, context) => {
+    showName(context);
     void tell(context, { state: "ready" });
   });
   pi.on("before_agent_start", (event, context) => {
+    showName(context);
     error = undefined;
     // Pi exits with code 0 at SIGTERM, as if its user had quit. A listener is added only where Pi has its own, since
     // the first one turns off the default of exiting.

@@ -6,6 +6,10 @@ use sitrep_proto::v1::Descriptor;
 
 use crate::harness::{Catalogue, Harness};
 
+/// Under the home. A service's or a script's PATH often lacks them.
+const INSTALLERS_DIRECTORIES: [&str; 6] =
+    [".local/bin", ".claude/local", ".opencode/bin", ".npm-global/bin", ".bun/bin", ".nix-profile/bin"];
+
 fn read(path: &str) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
@@ -45,20 +49,21 @@ pub fn descriptor(catalogue: &Catalogue) -> Descriptor {
         memory_bytes: memory_kib.unwrap_or(0) * 1024,
         virtualization: virtualization().to_owned(),
         boot_id: boot_id(),
-        harnesses: catalogue
-            .iter()
-            .filter(|it| !installed_programs(it).is_empty())
-            .map(|it| it.id.to_string())
-            .collect(),
+        harnesses: catalogue.iter().filter(|it| is_installed(it)).map(|it| it.id.to_string()).collect(),
         agent_version: env!("CARGO_PKG_VERSION").to_owned(),
     }
+}
+
+/// The one test of this, for the descriptor, `setup` and `doctor`. Settings prove nothing: they outlast the program.
+pub fn is_installed(harness: &Harness) -> bool {
+    !installed_programs(harness).is_empty()
 }
 
 /// Where a harness's programs are, on the PATH or where installers put them.
 pub fn installed_programs(harness: &Harness) -> Vec<PathBuf> {
     let mut directories: Vec<PathBuf> =
         env::var_os("PATH").map(|path| env::split_paths(&path).collect()).unwrap_or_default();
-    directories.extend(env::home_dir().map(|home| home.join(".local/bin")));
+    directories.extend(env::home_dir().iter().flat_map(|home| INSTALLERS_DIRECTORIES.map(|it| home.join(it))));
     let candidates =
         directories.iter().flat_map(|directory| harness.process.programs.iter().map(|it| directory.join(it)));
     candidates.filter(|program| program.is_file()).collect()

@@ -1,14 +1,23 @@
-//! The shell line that a harness runs for each event.
+//! The shell lines with which a harness runs sitrep.
 
-use std::{env, fs, path::Path};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
 
 use sitrep_proto::files::FileError;
 
 use super::{SetupError, recipe};
 
 const SET_HOME: &str = r#"[ -n "$SITREP_HOME" ] || export SITREP_HOME="#;
+const SERVER: &str = "mcp";
+const STATUS_LINE: &str = "statusline";
+const STATUS_LINE_AND_THEIRS: &str = r#"statusline -- "$1""#;
+/// Where sitrep is missing, the user's status line still runs.
+const OR_THEIRS: &str = r#"; exec sh -c "$1""#;
 
 /// How a shell finds this program and its files, here or on a machine with another home. Both are quoted words.
+#[derive(Clone)]
 pub struct Launcher {
     program: String,
     sitrep_home: Option<String>,
@@ -17,7 +26,8 @@ pub struct Launcher {
 impl Launcher {
     pub fn of_this_program(sitrep_home: Option<&Path>) -> Result<Self, SetupError> {
         let program = env::current_exe().map_err(FileError::on("find", Path::new("this program")))?;
-        Self::new(&program, sitrep_home, &recipe::home()?)
+        let directories = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+        Self::new(&lasting_path(program, Path::new("/nix/store"), &directories), sitrep_home, &recipe::home()?)
     }
 
     pub(super) fn new(program: &Path, sitrep_home: Option<&Path>, home: &Path) -> Result<Self, SetupError> {
@@ -26,9 +36,63 @@ impl Launcher {
 
     /// Any change to this makes Codex ask for trust again, and [`is_ours`] must go on knowing the old shape.
     pub(super) fn hook_command(&self, harness: &str) -> String {
-        let set_home = self.sitrep_home.as_ref().map(|home| format!("{SET_HOME}{home}; ")).unwrap_or_default();
-        format!("{set_home}{{ {}{}", self.program, ending(harness))
+        format!("{}{{ {}{}", self.set_home(), self.program, ending(harness))
     }
+
+    pub(super) fn server_command(&self) -> String {
+        self.exec(SERVER)
+    }
+
+    /// `theirs` is the command that the user had.
+    pub(super) fn status_line_command(&self, theirs: Option<&str>) -> String {
+        let Some(theirs) = theirs else { return self.exec(STATUS_LINE) };
+        format!("set -- '{}'; {}{OR_THEIRS}", theirs.replace('\'', r"'\''"), self.exec(STATUS_LINE_AND_THEIRS))
+    }
+
+    /// The shell makes way, so that sitrep is the harness's own child.
+    fn exec(&self, arguments: &str) -> String {
+        format!("{}for sitrep in {}{}", self.set_home(), self.program, exec_ending(arguments))
+    }
+
+    fn set_home(&self) -> String {
+        self.sitrep_home.as_ref().map(|home| format!("{SET_HOME}{home}; ")).unwrap_or_default()
+    }
+}
+
+/// A path in Nix's store changes with each upgrade, and the link to it in a profile does not.
+fn lasting_path(program: PathBuf, store: &Path, directories: &[PathBuf]) -> PathBuf {
+    let mut links =
+        directories.iter().filter(|it| it.is_absolute() && !it.starts_with(store)).map(|it| it.join("sitrep"));
+    let link = links.find(|link| program.starts_with(store) && fs::canonicalize(link).is_ok_and(|it| it == program));
+    link.unwrap_or(program)
+}
+
+fn exec_ending(arguments: &str) -> String {
+    format!(r#" sitrep; do command -v "$sitrep" >/dev/null && exec "$sitrep" {arguments}; done"#)
+}
+
+fn is_exec(command: &str, arguments: &str) -> bool {
+    after_set_home(command).and_then(|call| after_quoted(call.strip_prefix("for sitrep in ")?))
+        == Some(&exec_ending(arguments))
+}
+
+pub fn is_our_server(command: &str) -> bool {
+    is_exec(command, SERVER)
+}
+
+/// `None` if the command is not ours, and otherwise the user's command that it carries, if any.
+pub fn inside_our_status_line(command: &str) -> Option<Option<String>> {
+    if is_exec(command, STATUS_LINE) {
+        return Some(None);
+    }
+    let rest = command.strip_prefix("set -- '")?.strip_suffix(OR_THEIRS)?;
+    let is_call = |(end, _): &(usize, &str)| is_exec(&rest[end + "'; ".len()..], STATUS_LINE_AND_THEIRS);
+    let (end, _) = rest.match_indices("'; ").find(is_call)?;
+    Some(Some(rest[..end].replace(r"'\''", "'")))
+}
+
+fn after_set_home(command: &str) -> Option<&str> {
+    command.strip_prefix(SET_HOME).map_or(Some(command), |rest| after_quoted(rest)?.strip_prefix("; "))
 }
 
 /// `sitrep hook` always succeeds, so each `||` is for a missing program. `cat` spares the harness a broken pipe.
@@ -36,13 +100,9 @@ fn ending(harness: &str) -> String {
     format!(" hook {harness} || sitrep hook {harness} || cat; }} >/dev/null 2>&1 || true")
 }
 
-/// Whether `sitrep setup` wrote this line, for whatever paths.
+/// Whether `sitrep setup` wrote this hook, for whatever paths.
 pub fn is_ours(command: &str) -> bool {
-    let call = match command.strip_prefix(SET_HOME) {
-        Some(rest) => after_quoted(rest).and_then(|rest| rest.strip_prefix("; ")),
-        None => Some(command),
-    };
-    let rest = call.and_then(|call| after_quoted(call.strip_prefix("{ ")?));
+    let rest = after_set_home(command).and_then(|call| after_quoted(call.strip_prefix("{ ")?));
     rest.is_some_and(|rest| rest.split(' ').nth(2).is_some_and(|harness| rest == ending(harness)))
 }
 
@@ -85,6 +145,19 @@ mod tests {
             command("/home/a/bin/sitrep", Some("/home/ab/s")),
             r#"[ -n "$SITREP_HOME" ] || export SITREP_HOME="/home/ab/s"; { "$HOME/bin/sitrep" hook codex || sitrep hook codex || cat; } >/dev/null 2>&1 || true"#
         );
+    }
+
+    #[test]
+    fn a_program_in_the_nix_store_goes_by_its_link_in_a_profile() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [store, profile] = ["store", "profile"].map(|name| scratch.path().canonicalize().unwrap().join(name));
+        let (program, directories) = (store.join("sitrep"), [store.clone(), profile.clone()]);
+        directories.iter().for_each(|directory| fs::create_dir(directory).unwrap());
+        fs::write(&program, "").unwrap();
+        assert_eq!(lasting_path(program.clone(), &store, &directories), program);
+        std::os::unix::fs::symlink(&program, profile.join("sitrep")).unwrap();
+        assert_eq!(lasting_path(program.clone(), &store, &directories), profile.join("sitrep"));
+        assert_eq!(lasting_path(program.clone(), "/nix/store".as_ref(), &directories), program);
     }
 
     #[test]

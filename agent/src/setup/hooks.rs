@@ -3,12 +3,13 @@
 //! Each step makes one splice and the text is parsed again, so offsets are never stale and the result always parses.
 
 use jsonc_parser::{ast, common::Ranged};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     command,
-    json::{Container, Dialect, Document, span},
-    text::{self, Flaw},
+    json::{Container, Dialect, Document},
+    members::{only, with_string},
+    text::Flaw,
 };
 
 /// One of sitrep's hooks in a file.
@@ -27,7 +28,8 @@ pub fn remove(text: &str, dialect: Dialect) -> Result<String, Flaw> {
     settle(text, dialect, |document| Ok(find_ours(document).last().map(|found| without(document, found))))
 }
 
-fn settle(
+/// Takes steps until there is none left.
+pub fn settle(
     text: &str,
     dialect: Dialect,
     step: impl Fn(&Document<'_>) -> Result<Option<String>, Flaw>,
@@ -41,11 +43,7 @@ fn settle(
 
 fn next_addition(document: &Document<'_>, events: &[&str], command: &str) -> Result<Option<String>, Flaw> {
     let text = document.text;
-    let Some(root) = &document.root else {
-        let newline = text::newline(text);
-        let gap = if text.is_empty() || text.ends_with('\n') { "" } else { newline };
-        return Ok(Some(format!("{text}{gap}{{}}{newline}")));
-    };
+    let Some(root) = &document.root else { return Ok(Some(document.with_root(&json!({})))) };
     let Some(hooks) = only(text, root, "hooks")? else {
         return Ok(Some(document.append(&root.into(), Some("hooks"), &json!({}))));
     };
@@ -59,7 +57,7 @@ fn next_addition(document: &Document<'_>, events: &[&str], command: &str) -> Res
             return Ok(Some(without(document, found)));
         }
         if found.command.value != command {
-            return Ok(Some(text::splice(text, span(found.command), &Value::from(command).to_string())));
+            return Ok(Some(with_string(text, found.command, command)));
         }
     }
     let group = json!({ "hooks": [{ "type": "command", "command": command }] });
@@ -76,13 +74,8 @@ fn groups_of<'a>(text: &str, hooks: &'a ast::Object<'a>, event: &str) -> Result<
     groups.as_array().map(Some).ok_or_else(|| Flaw::at(text, groups.start(), format!("{event:?} must be an array")))
 }
 
-/// The value of a key. Parsers differ on which of two wins, so a second is a flaw.
-fn only<'a>(text: &str, object: &'a ast::Object<'a>, key: &str) -> Result<Option<&'a ast::Value<'a>>, Flaw> {
-    let mut matching = object.properties.iter().filter(|property| property.name.as_str() == key);
-    match (matching.next(), matching.next()) {
-        (_, Some(second)) => Err(Flaw::at(text, second.start(), format!("{key:?} appears twice"))),
-        (first, None) => Ok(first.map(|property| &property.value)),
-    }
+pub fn are_in(document: &Document<'_>) -> bool {
+    !find_ours(document).is_empty()
 }
 
 fn find_ours<'a>(document: &'a Document<'a>) -> Vec<Found<'a>> {

@@ -91,6 +91,13 @@ impl<'a> Document<'a> {
         Ok(())
     }
 
+    /// For a text that has no root yet.
+    pub fn with_root(&self, root: &Value) -> String {
+        let (text, newline) = (self.text, text::newline(self.text));
+        let gap = if text.is_empty() || text.ends_with('\n') { "" } else { newline };
+        format!("{text}{gap}{}{newline}", format!("{root:#}").replace('\n', newline))
+    }
+
     /// The text with `value` as the container's last member. An object's member has a `key`.
     pub fn append(&self, container: &Container, key: Option<&str>, value: &Value) -> String {
         let text = self.text;

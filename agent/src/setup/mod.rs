@@ -1,19 +1,27 @@
-//! Puts sitrep's hooks into the harnesses' settings, and takes them out again.
+//! Puts sitrep into the harnesses' settings, and takes it out again.
 //!
 //! A [`Recipe`] lists edits, each a pure function from a file's text to its new text. Only `disk` and `record` write.
 
+mod codex_server;
 mod command;
 mod disk;
 mod edit;
+mod footer;
 mod hooks;
 mod json;
-mod plugin;
+mod members;
 mod recipe;
 mod record;
+mod server;
+mod status_line;
 mod text;
-mod title;
+mod tui_items;
+mod whole_file;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use sitrep_proto::files::{self, FileError};
 
@@ -106,24 +114,19 @@ impl SettingsFile {
     }
 
     fn remember(&self, before: Option<&str>, target: &Path, record: &mut Record) -> Result<(), SetupError> {
-        let Some(text) = before else { return record.keep(target, None) };
+        if before.is_none() {
+            return record.keep(target, None);
+        }
+        let theirs = self.edits.remove(before).map_err(|flaw| self.invalid(flaw))?;
         // An update leaves the record of the first set-up standing.
-        if self.edits.are_in(before).map_err(|flaw| self.invalid(flaw))? {
+        if theirs.as_deref() != before && record.original(target).is_some() {
             return Ok(());
         }
-        if self.edits.round_trip(before).map_err(|flaw| self.invalid(flaw))?.as_deref() == before {
+        if self.edits.round_trip(theirs.as_deref()).map_err(|flaw| self.invalid(flaw))? == theirs {
             record.forget(target)
         } else {
-            record.keep(target, Some(text))
+            record.keep(target, theirs.as_deref())
         }
-    }
-
-    /// Whether it has any of sitrep's part, and whether it has all of it as it would be written now.
-    fn inspect(&self) -> Result<(bool, bool), SetupError> {
-        let text = files::read_text_if_present(&self.path)?;
-        let wanted = self.edits.apply(text.as_deref()).map_err(|flaw| self.invalid(flaw))?;
-        let has_any = self.edits.are_in(text.as_deref()).map_err(|flaw| self.invalid(flaw))?;
-        Ok((has_any, text == Some(wanted)))
     }
 
     fn invalid(&self, flaw: Flaw) -> SetupError {
@@ -131,54 +134,34 @@ impl SettingsFile {
     }
 }
 
-#[derive(Debug)]
-pub enum HookStatus {
-    InPlace,
-    /// Some of it is there, and `sitrep setup` would change it.
-    Outdated,
-    Missing,
-    Unreadable(SetupError),
+/// What sitrep puts into a harness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Hooks,
+    Indicator,
+    Tools,
+    Skills,
 }
 
-/// The id of each installed harness that takes hooks, and how its hooks stand. It writes nothing.
-///
-/// `sitrep_home` is `SITREP_HOME` made absolute, if it is set.
-pub fn status(sitrep_home: Option<&Path>) -> Result<Vec<(&'static str, HookStatus)>, SetupError> {
-    let launcher = Launcher::of_this_program(sitrep_home)?;
-    let installed = RECIPES.iter().filter(|recipe| recipe.is_installed());
-    installed.map(|recipe| Ok((recipe.harness, status_of(&recipe.files(&launcher)?)))).collect()
-}
-
-fn status_of(files: &[SettingsFile]) -> HookStatus {
-    match files.iter().map(SettingsFile::inspect).collect::<Result<Vec<_>, _>>() {
-        Err(error) => HookStatus::Unreadable(error),
-        Ok(found) if found.iter().all(|(_, is_current)| *is_current) => HookStatus::InPlace,
-        // A recipe's first file holds its hooks.
-        Ok(found) if matches!(found.first(), Some((true, _))) => HookStatus::Outdated,
-        Ok(_) => HookStatus::Missing,
+impl Part {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Hooks => "hooks",
+            Self::Indicator => "indicator",
+            Self::Tools => "MCP tools",
+            Self::Skills => "skills",
+        }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::fs;
-
-    use super::{edit::Edit, json::Dialect, *};
-
-    #[test]
-    fn the_status_follows_the_file() {
-        let scratch = tempfile::tempdir().unwrap();
-        let path = scratch.path().join("settings.json");
-        let file = |program: &str| {
-            let command = Launcher::new(program.as_ref(), None, "/home/a".as_ref()).unwrap().hook_command("claude");
-            let list = &[Edit::Hooks { dialect: Dialect::Strict, events: &["Stop"] }];
-            SettingsFile { path: path.clone(), edits: Edits { list, command } }
-        };
-        assert!(matches!(status_of(&[file("/bin/sitrep")]), HookStatus::Missing));
-        fs::write(&path, file("/bin/sitrep").snippet().unwrap()).unwrap();
-        assert!(matches!(status_of(&[file("/bin/sitrep")]), HookStatus::InPlace));
-        assert!(matches!(status_of(&[file("/opt/sitrep")]), HookStatus::Outdated));
-        fs::write(&path, "{").unwrap();
-        assert!(matches!(status_of(&[file("/bin/sitrep")]), HookStatus::Unreadable(_)));
+/// Each part that a harness takes, and whether all of it is there as it would be written now. It writes nothing.
+pub fn status(recipe: &Recipe, launcher: &Launcher) -> Result<BTreeMap<Part, bool>, SetupError> {
+    let mut parts = BTreeMap::new();
+    for file in recipe.files(launcher)? {
+        let text = files::read_text_if_present(&file.path)?;
+        for (part, is_current) in file.edits.parts(text.as_deref()).map_err(|flaw| file.invalid(flaw))? {
+            *parts.entry(part).or_insert(true) &= is_current;
+        }
     }
+    Ok(parts)
 }

@@ -41,6 +41,12 @@ pub fn line_end(text: &str, offset: usize) -> usize {
     text[offset..].find('\n').map_or(text.len(), |found| offset + found + 1)
 }
 
+/// Where the empty line above the line at `start` begins, or `start` if there is none.
+pub fn gap_start(text: &str, start: usize) -> usize {
+    let above = &text[..start];
+    above.strip_suffix(newline(text)).filter(|above| above.ends_with('\n')).unwrap_or(above).len()
+}
+
 /// The indentation of the line that `offset` is on.
 pub fn indentation(text: &str, offset: usize) -> &str {
     let line = &text[line_start(text, offset)..];

@@ -9,14 +9,17 @@ use std::{
 use anyhow::Result;
 use serde::Serialize;
 use sitrep_agent::{
-    harness::Harness,
+    harness::{Catalogue, Harness},
     identity, local,
-    setup::{self, HookStatus},
+    setup::{self, Launcher, RECIPES, Recipe},
 };
 use sitrep_proto::{credentials::Credentials, error_chain, time, v1::Host};
 use tokio::{process::Command, task::JoinSet};
 
-use super::Context;
+use super::{
+    Context,
+    setup::{HOSTNAME_FIX, hostname_note},
+};
 use crate::{
     client::{self, Client},
     home::Home,
@@ -80,8 +83,9 @@ pub async fn run(context: Context) -> Result<ExitCode> {
             Finding::warning("tmux", "not installed, so no screen can be read", "install tmux and run sessions in it")
         }
     });
-    findings.extend(hooks()?);
-    match context.catalogue() {
+    let catalogue = context.catalogue();
+    findings.extend(set_ups(catalogue.as_ref().unwrap_or(&Catalogue::built_in()?))?);
+    match catalogue {
         Ok(catalogue) => {
             let checks: JoinSet<_> = catalogue.iter().cloned().map(|it| async move { harness(&it).await }).collect();
             let mut versions: Vec<_> = checks.join_all().await.into_iter().flatten().collect();
@@ -159,19 +163,35 @@ async fn agent(home: &Home, own: Option<&Host>) -> Vec<Finding> {
     [running].into_iter().chain(degraded).collect()
 }
 
-fn hooks() -> Result<Vec<Finding>> {
-    let findings = setup::status(Home::chosen()?.as_deref())?.into_iter().map(|(harness, status)| {
-        let (check, fix) = (format!("{harness} hooks"), format!("run `sitrep setup --harness {harness}`"));
-        match status {
-            HookStatus::InPlace => Finding::ok(&check, "in place"),
-            HookStatus::Outdated => Finding::warning(&check, "out of date", fix),
-            HookStatus::Missing => {
-                Finding::warning(&check, "not installed, so its status is slower and less exact", fix)
-            }
-            HookStatus::Unreadable(error) => Finding::error(&check, &error, "correct that file"),
-        }
+fn set_ups(catalogue: &Catalogue) -> Result<Vec<Finding>> {
+    let launcher = Launcher::of_this_program(Home::chosen()?.as_deref())?;
+    let findings = RECIPES.iter().filter(|recipe| recipe.is_installed(catalogue)).flat_map(|recipe| {
+        let name =
+            hostname_note(recipe).map(|note| Finding::warning(&format!("{} name", recipe.harness), note, HOSTNAME_FIX));
+        [set_up(recipe, &launcher)].into_iter().chain(name)
     });
     Ok(findings.collect())
+}
+
+fn set_up(recipe: &Recipe, launcher: &Launcher) -> Finding {
+    let check = format!("{} setup", recipe.harness);
+    let parts = match setup::status(recipe, launcher) {
+        Ok(parts) => parts,
+        Err(error) => return Finding::error(&check, &error, "correct that file"),
+    };
+    let [current, lacking] = [true, false].map(|wanted| {
+        parts
+            .iter()
+            .filter(|(_, is_current)| **is_current == wanted)
+            .map(|(part, _)| part.word())
+            .collect::<Vec<_>>()
+            .join(", ")
+    });
+    if lacking.is_empty() {
+        return Finding::ok(&check, format!("in place: {current}"));
+    }
+    let fix = format!("run `sitrep setup --harness {}`", recipe.harness);
+    Finding::warning(&check, format!("missing or out of date: {lacking}"), fix)
 }
 
 /// `None` if it is not installed.

@@ -1,4 +1,4 @@
-//! Installs sitrep's hooks into the harnesses' settings.
+//! Puts sitrep's hooks, indicator, MCP server and skills into the harnesses' settings.
 
 use std::{path::Path, process::ExitCode};
 
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 use sitrep_agent::setup::{Change, Direction, Launcher, RECIPES, Recipe, SettingsFile, SetupError};
 
-use super::Context;
+use super::{Context, whoami::Badge};
 use crate::{
     home::Home,
     output::{
@@ -15,6 +15,9 @@ use crate::{
         style::{self, Text},
     },
 };
+
+pub const HOSTNAME_FIX: &str =
+    "make them the same with `hostnamectl set-hostname`, or put `sitrep whoami --short` in tmux's status bar";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +37,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<ExitCode> {
     let launcher = Launcher::of_this_program(Home::chosen()?.as_deref())?;
-    let recipes = chosen_recipes(args)?;
+    let recipes = chosen_recipes(args, context)?;
     if args.print {
         return print_snippets(&recipes, &launcher, context.json).map(|()| ExitCode::SUCCESS);
     }
@@ -62,6 +65,9 @@ pub fn run(args: &Args, context: &Context) -> Result<ExitCode> {
             (Direction::Install, false) if is_whole => output::say(&format!("{harness}: already set up")),
             _ => {}
         }
+        if let Some(note) = hostname_note(recipe).filter(|_| !args.undo) {
+            output::say(&format!("{harness}: {note}; {HOSTNAME_FIX}."));
+        }
     }
     if args.undo && changes.is_empty() && !has_failed {
         output::say("There is nothing to undo.");
@@ -72,16 +78,30 @@ pub fn run(args: &Args, context: &Context) -> Result<ExitCode> {
     Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn chosen_recipes(args: &Args) -> Result<Vec<&'static Recipe>> {
+/// What to say if the harness will show something other than this machine's name.
+pub fn hostname_note(recipe: &Recipe) -> Option<String> {
+    let (hostname, name) = (sitrep_agent::identity::hostname(), Badge::read().name);
+    (recipe.shows_hostname && hostname != name)
+        .then(|| format!("it can show only the hostname, {hostname}, and not the name {name}"))
+}
+
+fn chosen_recipes(args: &Args, context: &Context) -> Result<Vec<&'static Recipe>> {
     let known = RECIPES.iter().map(|recipe| recipe.harness).collect::<Vec<_>>().join(", ");
     if let Some(other) = args.harnesses.iter().find(|id| RECIPES.iter().all(|recipe| recipe.harness != *id)) {
         return Err(anyhow!("{other:?} takes no hooks from sitrep, so there is nothing to set up; these do: {known}"));
     }
-    let is_chosen = |recipe: &&Recipe| match args.harnesses.as_slice() {
-        [] => args.undo || recipe.is_installed(),
-        named => named.iter().any(|id| id == recipe.harness),
-    };
-    let recipes: Vec<_> = RECIPES.iter().filter(is_chosen).collect();
+    if args.undo || !args.harnesses.is_empty() {
+        let is_named =
+            |recipe: &&Recipe| args.harnesses.is_empty() || args.harnesses.iter().any(|id| id == recipe.harness);
+        return Ok(RECIPES.iter().filter(is_named).collect());
+    }
+    let catalogue = context.catalogue()?;
+    let (recipes, absent): (Vec<_>, Vec<_>) = RECIPES.iter().partition(|recipe| recipe.is_installed(&catalogue));
+    for Recipe { harness, .. } in absent.into_iter().filter(|recipe| recipe.has_settings()) {
+        output::say(&format!(
+            "{harness}: skipped, as its program is not on PATH; `--harness {harness}` sets it up anyway"
+        ));
+    }
     ensure!(!recipes.is_empty(), "found none of {known}; install one and run this again, or name it with --harness");
     Ok(recipes)
 }

@@ -1,7 +1,131 @@
-#[derive(clap::Args)]
-pub struct Args {}
+//! Run by Claude Code and Pi. Whatever goes wrong, it prints this machine's name and exits 0.
 
-/// Returns whether this process was called as `sitrep statusline`.
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    io::{self, IsTerminal, Read, Write},
+    os::unix::process::CommandExt,
+    process::{self, Command, Stdio},
+    sync::mpsc::{self, Receiver, RecvTimeoutError},
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::whoami::Badge;
+
+const MAX_BYTES: u64 = 1 << 20;
+const INPUT_DEADLINE: Duration = Duration::from_secs(1);
+const COMMAND_DEADLINE: Duration = Duration::from_secs(4);
+const POLL: Duration = Duration::from_millis(100);
+/// Set for the user's command, which may itself call `sitrep statusline`.
+const NESTED: &str = "SITREP_IN_STATUSLINE";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A shell command that gets the same stdin, and whose output follows the name
+    command: Option<OsString>,
+}
+
+/// Returns whether this process was called as `sitrep statusline`, other than for its help.
 pub fn run_if_called() -> bool {
-    false
+    let arguments: Vec<_> = env::args_os().skip(1).collect();
+    let [command, rest @ ..] = &arguments[..] else { return false };
+    if command != "statusline" || rest == ["--help"] || rest == ["-h"] {
+        return false;
+    }
+    std::panic::set_hook(Box::new(|_| process::exit(0)));
+    let is_outermost = env::var_os(NESTED).is_none();
+    let input = if io::stdin().is_terminal() { Vec::new() } else { gather(io::stdin(), INPUT_DEADLINE, || false).0 };
+    #[cfg(target_os = "linux")]
+    let telling = is_outermost.then(|| usage::tell(&input)).flatten();
+    let theirs = rest.iter().find(|word| *word != "--").and_then(|command| output_of(command, input));
+    let theirs = theirs.unwrap_or_default();
+    let name = is_outermost.then(indicator).unwrap_or_default();
+    let gap = if name.is_empty() || theirs.trim_ascii().is_empty() { "" } else { " " };
+    drop(io::stdout().write_all(&[name.as_bytes(), gap.as_bytes(), theirs.trim_ascii_end(), b"\n"].concat()));
+    #[cfg(target_os = "linux")]
+    let _told = telling.map(|done| done.recv_timeout(INPUT_DEADLINE));
+    true
+}
+
+/// It is in colour even on a pipe, since the harness draws it.
+fn indicator() -> String {
+    let badge = Badge::read();
+    let words = format!("[{}]", badge.name);
+    if env::var_os("NO_COLOR").is_some_and(|it| !it.is_empty()) { words } else { badge.paint(&words).to_string() }
+}
+
+/// What the user's command prints in the time that it has.
+fn output_of(command: &OsStr, input: Vec<u8>) -> Option<Vec<u8>> {
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(command).env(NESTED, "1").process_group(0);
+    let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take())?;
+    drop(thread::Builder::new().spawn(move || stdin.write_all(&input)));
+    // Something that it leaves running, such as a refresh of its cache, may keep the pipe open.
+    let (output, is_late) = gather(stdout, COMMAND_DEADLINE, || !matches!(child.try_wait(), Ok(None)));
+    if is_late {
+        kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
+    }
+    Some(output)
+}
+
+/// Reads until the end, or a pause after the writer has gone. Also returns whether the time ran out first.
+fn gather(
+    source: impl Read + Send + 'static,
+    patience: Duration,
+    mut has_gone: impl FnMut() -> bool,
+) -> (Vec<u8>, bool) {
+    let (chunks, deadline, mut bytes) = (read_aside(source), Instant::now() + patience, Vec::new());
+    while Instant::now() < deadline {
+        let had_gone = has_gone();
+        match chunks.recv_timeout(POLL) {
+            Ok(chunk) => bytes.extend(chunk),
+            Err(RecvTimeoutError::Timeout) if !had_gone => {}
+            Err(_) => return (bytes, false),
+        }
+    }
+    (bytes, true)
+}
+
+fn read_aside(source: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
+    let (sender, chunks) = mpsc::sync_channel(1);
+    drop(thread::Builder::new().spawn(move || {
+        let (mut source, mut buffer) = (source.take(MAX_BYTES), [0; 8192]);
+        while let Ok(length @ 1..) = source.read(&mut buffer)
+            && sender.send(buffer[..length].to_vec()).is_ok()
+        {}
+    }));
+    chunks
+}
+
+#[cfg(target_os = "linux")]
+mod usage {
+    use std::{io, sync::mpsc, thread};
+
+    use serde_json::Value;
+    use sitrep_agent::local;
+    use sitrep_proto::v1::Usage;
+
+    use crate::home::Home;
+
+    /// It has a thread of its own, because a stopped agent may never accept.
+    pub fn tell(input: &[u8]) -> Option<mpsc::Receiver<io::Result<()>>> {
+        let (usage, directory) = (of(&serde_json::from_slice(input).ok()?)?, Home::locate().ok()?.agent());
+        let (sender, done) = mpsc::sync_channel(1);
+        thread::Builder::new().spawn(move || sender.send(local::tell_usage(&directory, usage))).ok()?;
+        Some(done)
+    }
+
+    fn of(status: &Value) -> Option<Usage> {
+        let model = status["model"]["display_name"].as_str().or(status["model"]["id"].as_str())?;
+        let percent = status["context_window"]["used_percentage"].as_f64();
+        Some(Usage {
+            model: model.to_owned(),
+            context_percent: percent.map(|percent| percent.clamp(0.0, 100.0).round() as u32),
+            cost_usd: status["cost"]["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0),
+        })
+    }
 }

@@ -1,4 +1,4 @@
-//! `thread-id` in Codex's `[tui] terminal_title`.
+//! An item in one of the lists of Codex's `[tui]` table.
 //!
 //! A comment marks the addition, since the user may have chosen the same item. Edits are splices because printing a
 //! parsed document would change its line endings.
@@ -9,18 +9,57 @@ use toml_edit::{Array, Document, Item};
 
 use super::text::{self, Flaw};
 
-const KEY: &str = "terminal_title";
-const ITEM: &str = "thread-id";
-/// Codex's default title, and then ours.
-const ITEMS: [&str; 4] = ["activity", "thread-name", "project-name", ITEM];
-const ADDED_ITEM: &str = "# sitrep setup added \"thread-id\" to the terminal title.";
-const ADDED_KEY: &str = "# sitrep setup added the terminal title: Codex's default, and \"thread-id\".";
+pub struct List {
+    key: &'static str,
+    /// What the comment calls it.
+    name: &'static str,
+    item: &'static str,
+    /// Codex's default items, with ours first or last.
+    items: [&'static str; 4],
+}
 
-pub fn add(text: &str) -> Result<String, Flaw> {
+pub const TITLE: List = List {
+    key: "terminal_title",
+    name: "terminal title",
+    item: "thread-id",
+    items: ["activity", "thread-name", "project-name", "thread-id"],
+};
+/// Ours is first, because a narrow pane cuts the line short.
+pub const STATUS_LINE: List = List {
+    key: "status_line",
+    name: "status line",
+    item: "hostname",
+    items: ["hostname", "model-with-reasoning", "current-dir", "thread-name"],
+};
+
+impl List {
+    fn added_item(&self) -> String {
+        format!("# sitrep setup added \"{}\" to the {}.", self.item, self.name)
+    }
+
+    fn added_key(&self) -> String {
+        format!("# sitrep setup added the {}: Codex's default, and \"{}\".", self.name, self.item)
+    }
+
+    fn position(&self, items: &Array) -> Option<usize> {
+        items.iter().position(|item| item.as_str() == Some(self.item))
+    }
+
+    fn find<'a>(&self, document: &'a Document<&str>) -> Result<Option<&'a Array>, Flaw> {
+        let flaw = |item: &Item, problem: &str| Flaw::at(document.raw(), start(item.span()), problem);
+        let Some(tui) = document.get("tui") else { return Ok(None) };
+        let table = tui.as_table_like().ok_or_else(|| flaw(tui, "tui must be a table"))?;
+        let Some(list) = table.get(self.key) else { return Ok(None) };
+        list.as_array().map(Some).ok_or_else(|| flaw(list, &format!("{} must be an array", self.key)))
+    }
+}
+
+pub fn add(text: &str, list: &List) -> Result<String, Flaw> {
+    let (List { key, item, .. }, added_item, added_key) = (list, list.added_item(), list.added_key());
     let document = parse(text)?;
     let newline = text::newline(text);
-    let all_items = ITEMS.map(|item| format!("\"{item}\"")).join(", ");
-    let setting = format!("{KEY} = [{all_items}]");
+    let all_items = list.items.map(|item| format!("\"{item}\"")).join(", ");
+    let setting = format!("{key} = [{all_items}]");
     let tui_key = start(document.key("tui").and_then(|key| key.span()));
     // The marker goes above the line at `offset`, which is before the splice and so has not moved.
     let marked = |edited: String, offset: usize, marker: &str| {
@@ -31,61 +70,65 @@ pub fn add(text: &str) -> Result<String, Flaw> {
             text::insert(&edited, text::line_start(text, offset), &line)
         }
     };
-    let edited = match (title(&document)?, document.get("tui")) {
-        (Some(items), _) if position(items).is_some() => return Ok(text.to_owned()),
+    let edited = match (list.find(&document)?, document.get("tui")) {
+        (Some(items), _) if list.position(items).is_some() => return Ok(text.to_owned()),
         (Some(items), _) => {
             let opening = start(items.span());
-            let edited = match items.iter().last().and_then(|last| last.span()) {
-                Some(last) => text::insert(text, last.end, &format!(", \"{ITEM}\"")),
-                None => text::insert(text, opening + 1, &all_items),
+            let spans: Vec<_> = items.iter().filter_map(toml_edit::Value::span).collect();
+            let edited = match (spans.first(), spans.last()) {
+                // An empty status line is one that the user has turned off, so it gets none of the default items.
+                (first, _) if list.items[0] == *item => match first {
+                    Some(first) => text::insert(text, first.start, &format!("\"{item}\", ")),
+                    None => text::insert(text, opening + 1, &format!("\"{item}\"")),
+                },
+                (_, Some(last)) => text::insert(text, last.end, &format!(", \"{item}\"")),
+                (_, None) => text::insert(text, opening + 1, &all_items),
             };
-            marked(edited, opening, ADDED_ITEM)
+            marked(edited, opening, &added_item)
         }
         (None, Some(Item::Value(inline))) => {
             let comma = if inline.as_inline_table().is_some_and(|table| table.is_empty()) { " " } else { "," };
-            marked(text::insert(text, start(inline.span()) + 1, &format!(" {setting}{comma}")), tui_key, ADDED_ITEM)
+            marked(text::insert(text, start(inline.span()) + 1, &format!(" {setting}{comma}")), tui_key, &added_item)
         }
         (None, Some(Item::Table(table))) if table.is_dotted() => {
-            text::insert(text, text::line_start(text, tui_key), &format!("{ADDED_KEY}{newline}tui.{setting}{newline}"))
+            text::insert(text, text::line_start(text, tui_key), &format!("{added_key}{newline}tui.{setting}{newline}"))
         }
         (None, Some(Item::Table(table))) if !table.is_implicit() => {
             let below_header = text::line_end(text, start(table.span()));
             let gap = if text[..below_header].ends_with('\n') { "" } else { newline };
-            text::insert(text, below_header, &format!("{gap}{ADDED_KEY}{newline}{setting}{newline}"))
+            text::insert(text, below_header, &format!("{gap}{added_key}{newline}{setting}{newline}"))
         }
         (None, _) => {
             let gap = if text.is_empty() { "" } else { newline };
-            format!("{text}{gap}[tui]{newline}{ADDED_KEY}{newline}{setting}{newline}")
+            format!("{text}{gap}[tui]{newline}{added_key}{newline}{setting}{newline}")
         }
     };
     checked(edited)
 }
 
-pub fn remove(text: &str) -> Result<String, Flaw> {
+pub fn remove(text: &str, list: &List) -> Result<String, Flaw> {
     parse(text)?;
     let mut text = text.to_owned();
-    for marker in [ADDED_ITEM, ADDED_KEY] {
-        if let Some(line) = find_line(&text, marker) {
-            text = checked(without_ours(&text::splice(&text, line, ""), marker == ADDED_KEY)?)?;
+    for (marker, added_key) in [(list.added_item(), false), (list.added_key(), true)] {
+        if let Some(line) = find_line(&text, &marker) {
+            text = checked(without_ours(&text::splice(&text, line, ""), list, added_key)?)?;
         }
     }
     Ok(text)
 }
 
-fn without_ours(text: &str, added_key: bool) -> Result<String, Flaw> {
+fn without_ours(text: &str, list: &List, added_key: bool) -> Result<String, Flaw> {
     let document = parse(text)?;
-    let Some(items) = title(&document)? else { return Ok(text.to_owned()) };
-    let Some(index) = position(items) else { return Ok(text.to_owned()) };
-    let is_as_written = added_key && items.iter().map(|item| item.as_str()).eq(ITEMS.map(Some));
+    let Ok(Some(items)) = list.find(&document) else { return Ok(text.to_owned()) };
+    let Some(index) = list.position(items) else { return Ok(text.to_owned()) };
+    let is_as_written = added_key && items.iter().map(|item| item.as_str()).eq(list.items.map(Some));
     if let Some(table) = document.get("tui").and_then(Item::as_table).filter(|_| is_as_written) {
         let array = items.span().unwrap_or_default();
         let mut from = text::line_start(text, array.start);
         if table.get_values().len() == 1 && !table.is_dotted() {
             let header = text::line_start(text, start(table.span()));
             if text[header..from].trim() == "[tui]" {
-                let above = &text[..header];
-                let without_gap = above.strip_suffix(text::newline(text));
-                from = without_gap.filter(|above| above.ends_with('\n')).unwrap_or(above).len();
+                from = text::gap_start(text, header);
             }
         }
         return Ok(text::splice(text, from..text::line_end(text, array.end), ""));
@@ -103,28 +146,16 @@ fn without_ours(text: &str, added_key: bool) -> Result<String, Flaw> {
     Ok(text::splice(text, range, ""))
 }
 
-fn parse(text: &str) -> Result<Document<&str>, Flaw> {
+pub fn parse(text: &str) -> Result<Document<&str>, Flaw> {
     Document::parse(text).map_err(|error| Flaw::at(text, start(error.span()), error.message()))
 }
 
-fn checked(edited: String) -> Result<String, Flaw> {
+pub fn checked(edited: String) -> Result<String, Flaw> {
     parse(&edited)?;
     Ok(edited)
 }
 
-fn title<'a>(document: &'a Document<&str>) -> Result<Option<&'a Array>, Flaw> {
-    let flaw = |item: &Item, problem| Flaw::at(document.raw(), start(item.span()), problem);
-    let Some(tui) = document.get("tui") else { return Ok(None) };
-    let table = tui.as_table_like().ok_or_else(|| flaw(tui, "tui must be a table"))?;
-    let Some(title) = table.get(KEY) else { return Ok(None) };
-    title.as_array().map(Some).ok_or_else(|| flaw(title, "terminal_title must be an array"))
-}
-
-fn position(items: &Array) -> Option<usize> {
-    items.iter().position(|item| item.as_str() == Some(ITEM))
-}
-
-fn start(span: Option<Range<usize>>) -> usize {
+pub fn start(span: Option<Range<usize>>) -> usize {
     span.unwrap_or_default().start
 }
 
@@ -137,13 +168,23 @@ fn find_line(text: &str, marker: &str) -> Option<Range<usize>> {
 mod tests {
     use super::*;
 
+    const ITEMS: [&str; 4] = TITLE.items;
+
+    fn add(text: &str) -> Result<String, Flaw> {
+        super::add(text, &TITLE)
+    }
+
+    fn remove(text: &str) -> Result<String, Flaw> {
+        super::remove(text, &TITLE)
+    }
+
     fn items(text: &str) -> Vec<String> {
-        toml::from_str::<toml::Table>(text).unwrap()["tui"][KEY].clone().try_into().unwrap()
+        toml::from_str::<toml::Table>(text).unwrap()["tui"][TITLE.key].clone().try_into().unwrap()
     }
 
     #[test]
     fn removing_cancels_adding_however_the_table_is_written() {
-        let (default, own) = (&ITEMS[..], &["model", ITEM][..]);
+        let (default, own) = (&ITEMS[..], &["model", TITLE.item][..]);
         for (text, wanted) in [
             ("", default),
             ("model = 'x'\r\n[projects.a]\r\nb = 1\r\n", default),

@@ -1,0 +1,111 @@
+//! `sitrep mcp` among a harness's MCP servers, and leave to call the tools that only report.
+//!
+//! A server named `sitrep` that the user registered is left as it is. In ours only the shell line is kept up to date,
+//! since harnesses store their user's choices in the same entry.
+
+use jsonc_parser::ast;
+use serde_json::{Value, json};
+
+use super::{
+    command, hooks,
+    json::{Dialect, Document},
+    members::{self, Place},
+    text::Flaw,
+};
+
+pub const NAME: &str = "sitrep";
+/// `get_user_decision` and `wait_for_session` may take an hour, and must then still be heard.
+pub const TIMEOUT_SECONDS: u64 = 3660;
+/// They tell or ask the user, and neither read nor act on another session.
+pub const REPORTING_TOOLS: [&str; 6] = [
+    "report_session_status",
+    "register_agent_session",
+    "notify_session_progress",
+    "get_afk_status",
+    "get_user_decision",
+    "whoami",
+];
+const ENTRY: &[&str] = &["mcpServers", NAME];
+const ALLOWED: &[&str] = &["permissions", "allow"];
+
+/// The harnesses that have `mcpServers` in a JSON file.
+#[derive(Clone, Copy)]
+pub enum Client {
+    Claude,
+    Gemini,
+    Pi,
+}
+
+impl Client {
+    fn dialect(self) -> Dialect {
+        match self {
+            Self::Gemini => Dialect::WithComments,
+            Self::Claude | Self::Pi => Dialect::Strict,
+        }
+    }
+
+    fn entry(self, line: &str) -> Value {
+        let (args, milliseconds) = (["-c", line], TIMEOUT_SECONDS * 1000);
+        match self {
+            Self::Claude => json!({ "type": "stdio", "command": "sh", "args": args, "timeout": milliseconds }),
+            Self::Gemini => json!({ "command": "sh", "args": args, "timeout": milliseconds }),
+            Self::Pi => json!({ "command": "sh", "args": args, "timeout": TIMEOUT_SECONDS, "exposure": "direct" }),
+        }
+    }
+}
+
+pub fn add(text: &str, client: Client, line: &str) -> Result<String, Flaw> {
+    let document = Document::parse(text, client.dialect())?;
+    let place = Place::find(&document, ENTRY)?;
+    Ok(match our_line(&place) {
+        Some(old) => members::with_string(text, old, line),
+        None if place.value.is_some() => text.to_owned(),
+        None => place.filled(client.entry(line)),
+    })
+}
+
+pub fn remove(text: &str, client: Client) -> Result<String, Flaw> {
+    let document = Document::parse(text, client.dialect())?;
+    let ours = Place::find(&document, ENTRY).ok().filter(|place| our_line(place).is_some());
+    Ok(ours.map_or_else(|| text.to_owned(), |place| place.emptied()))
+}
+
+fn our_line<'a>(place: &Place<'a>) -> Option<&'a ast::StringLit<'a>> {
+    let line = place.value?.as_object()?.get_array("args")?.elements.last()?.as_string_lit()?;
+    command::is_our_server(&line.value).then_some(line)
+}
+
+fn claude_rules() -> [String; REPORTING_TOOLS.len()] {
+    REPORTING_TOOLS.map(|tool| format!("mcp__{NAME}__{tool}"))
+}
+
+pub fn allow_in_claude(text: &str) -> Result<String, Flaw> {
+    hooks::settle(text, Dialect::Strict, |document| {
+        let place = Place::find(document, ALLOWED)?;
+        let Some(array) = place.array()? else { return Ok(Some(place.filled(json!(claude_rules())))) };
+        let missing = claude_rules().into_iter().find(|rule| !members::strings(array).contains(&Some(rule)));
+        Ok(missing.map(|rule| document.append(&array.into(), None, &rule.into())))
+    })
+}
+
+/// A rule cannot be marked, so these count as ours only beside our hooks.
+pub fn disallow_in_claude(text: &str) -> Result<String, Flaw> {
+    let rules = claude_rules();
+    hooks::settle(text, Dialect::Strict, |document| {
+        let Some(place) = Place::find(document, ALLOWED).ok().filter(|_| hooks::are_in(document)) else {
+            return Ok(None);
+        };
+        let Ok(Some(array)) = place.array() else { return Ok(None) };
+        let ours = members::strings(array).iter().rposition(|it| rules.iter().any(|rule| *it == Some(rule)));
+        Ok(ours.map(
+            |index| if array.elements.len() == 1 { place.emptied() } else { document.remove(&array.into(), index) },
+        ))
+    })
+}
+
+/// Its priority is low, so that a rule of the user's own wins.
+pub fn gemini_policy() -> String {
+    let rule =
+        |tool| format!("\n[[rule]]\nmcpName = \"{NAME}\"\ntoolName = \"{tool}\"\ndecision = \"allow\"\npriority = 1\n");
+    REPORTING_TOOLS.map(rule).concat()
+}
