@@ -155,6 +155,12 @@ fn harness_named<'a>(catalogue: &'a Catalogue, id: &str) -> Result<&'a Harness> 
 impl Cli {
     pub fn run(self) -> Result<ExitCode> {
         let command = self.command.unwrap_or_else(|| Command::Ls(ls::Args::default()));
+        // A prompt needs the name even when the config is broken.
+        if let Command::Whoami(args) = &command
+            && args.is_brief()
+        {
+            return whoami::run_briefly(args, self.json).map(|()| ExitCode::SUCCESS);
+        }
         let home = Home::locate()?;
         let context = Context { config: Config::load(&home.config_file)?, home, json: self.json };
         let mut builder = if command.serves_a_fleet() {
