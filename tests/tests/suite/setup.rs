@@ -12,6 +12,8 @@ const CODEX_CONFIG: &str = "home/.codex/config.toml";
 const GEMINI: &str = "home/.gemini/settings.json";
 const PI: &str = "home/.pi/agent/extensions/sitrep.js";
 const OPENCODE: &str = "home/.config/opencode/plugins/sitrep.js";
+const CLAUDE_STATE: &str = "home/.claude.json";
+const PI_SERVERS: &str = "home/.pi/agent/mcp.json";
 const THEIRS: &str = r#"{
     "statusLine": {"type": "command", "command": "my-line"},
     "hooks": {
@@ -79,7 +81,7 @@ fn each_harness_gets_its_hooks_and_a_repeat_writes_nothing() {
         let command = hook_command(&machine).replace("hook claude", &format!("hook {harness}"));
         let groups = json!([{"hooks": [{"type": "command", "command": command}]}]);
         let hooks: Value = events.split(' ').map(|event| (event, groups.clone())).collect();
-        assert_eq!(settings(&machine, path), json!({ "hooks": hooks }));
+        assert_eq!(settings(&machine, path)["hooks"], hooks);
     }
     for (path, harness) in [(PI, "pi"), (OPENCODE, "opencode")] {
         let plugin = read(&machine, path);
@@ -88,9 +90,9 @@ fn each_harness_gets_its_hooks_and_a_repeat_writes_nothing() {
         assert_eq!(plugin.matches("\nexport ").count(), 1);
     }
     let config = read(&machine, CODEX_CONFIG);
-    assert!(config.ends_with("terminal_title = [\"activity\", \"thread-name\", \"project-name\", \"thread-id\"]\n"));
+    assert!(config.contains("terminal_title = [\"activity\", \"thread-name\", \"project-name\", \"thread-id\"]\n"));
     assert!(!config.contains("trust"));
-    assert_eq!(machine.run("find $HOME -type f | wc -l"), "6");
+    assert_eq!(machine.run("find $HOME -type f | wc -l"), "19");
 
     let before = stamps(&machine);
     assert_eq!(machine.attempt(ALL).stderr.matches("already set up").count(), 5);
@@ -121,9 +123,22 @@ fn undo_gives_back_the_same_bytes() {
         ("{\"hooks\": {}}\n", "[tui]\n"),
         ("{\"hooks\": {\"Stop\": [\n], \"SessionEnd\": []}}", "tui = { terminal_title = [] }"),
         ("{}", "[tui]\nterminal_title = ['thread-id']\n"),
+        (
+            r#"{"mcpServers": {}, "permissions": {"allow": []}, "ui": {"footer": {"items": []}}}"#,
+            "[mcp_servers]\n[tui]\nstatus_line = []",
+        ),
+        (
+            r#"{"permissions": {"allow": ["mcp__sitrep__whoami"]}, "ui": {"footer": {"items": ["hostname"]}}}"#,
+            "tui.status_line = ['hostname']",
+        ),
+        (
+            r#"{"statusLine": {"command": "echo '\u00e9'\/'; x", "padding": 0}, "ui": {"footer": {"hideCWD": true}}}"#,
+            "[tui]\nstatus_line = [\n  'model',\n]\n",
+        ),
+        (r#"{"mcpServers": {"sitrep": {"command": "mine"}}}"#, "[mcp_servers.sitrep]\ncommand = 'mine'\n"),
     ] {
         let machine = Machine::local();
-        [CLAUDE, CODEX, GEMINI].iter().for_each(|path| machine.write(path, json));
+        [CLAUDE, CLAUDE_STATE, CODEX, GEMINI, PI_SERVERS].iter().for_each(|path| machine.write(path, json));
         machine.write(CODEX_CONFIG, toml);
         let before = tree(&machine);
         machine.run(ALL);
@@ -162,7 +177,7 @@ fn additions_follow_the_style_of_the_file() {
     let opening =
         "\u{feff}{\r\n\t\"z\": 1, /* z */\r\n\t\"a\": 2, // a\r\n\t\"hooks\": {\r\n\t\t\"SessionStart\": [\r\n\t\t\t{";
     assert!(gemini.starts_with(opening), "{gemini}");
-    assert!(config.ends_with("terminal_title = ['model', \"thread-id\"] # short\r\n"), "{config}");
+    assert!(config.contains("terminal_title = ['model', \"thread-id\"] # short\r\n"), "{config}");
     assert!([gemini, config].iter().all(|text| !text.replace("\r\n", "").contains('\n')));
 }
 
@@ -174,11 +189,11 @@ fn twenty_setups_at_once_keep_the_link_the_mode_and_the_users_settings() {
         .run("cd; chmod 640 dotfiles/claude.json; mkdir .claude; ln -s ../dotfiles/claude.json .claude/settings.json");
     let before = tree(&machine);
     let log = machine.run(&format!("for _ in $(seq 20); do ({ALL} || echo FAILED) 2>&1 & done; wait"));
-    assert_eq!((log.matches("updated").count(), log.matches("created").count()), (1, 5), "{log}");
+    assert_eq!((log.matches("updated").count(), log.matches("created").count()), (1, 18), "{log}");
     assert!(!log.contains("FAILED"), "{log}");
 
     let (now, theirs) = (settings(&machine, CLAUDE), serde_json::from_str::<Value>(THEIRS).unwrap());
-    assert_eq!(now["statusLine"], theirs["statusLine"]);
+    assert_eq!(now["statusLine"]["command"].as_str().unwrap().matches("my-line").count(), 1);
     let ours = json!({"hooks": [{"type": "command", "command": hook_command(&machine)}]});
     assert_eq!(now["hooks"]["Stop"], json!([theirs["hooks"]["Stop"][0], ours]));
     assert!(machine.file(CLAUDE).is_symlink());
@@ -208,13 +223,16 @@ fn a_dry_run_and_print_show_it_and_change_nothing() {
     let diff = machine.run(&format!("{ALL} --dry-run"));
     assert!(diff.starts_with(&format!("--- {0}\n+++ {0}\n@@ ", machine.root.join(CLAUDE).display())), "{diff}");
     assert!(diff.contains("\n+        \"SessionStart\": [\n") && diff.contains("\n--- /dev/null\n"), "{diff}");
-    assert_eq!(machine.list("setup --harness codex --dry-run").len(), 2);
-    let snippets =
-        ["gemini", "pi"].map(|harness| machine.attempt(&format!("sitrep setup --print --harness {harness}")));
+    assert_eq!(machine.list("setup --harness codex --dry-run").len(), 4);
+    assert!(diff.contains("\n+            \"mcp__sitrep__report_session_status\",\n"), "{diff}");
+    let snippets = ["gemini", "pi"].map(|harness| machine.list(&format!("setup --print --harness {harness}")));
+    assert!(machine.run("sitrep setup --print --harness pi").starts_with(snippets[1][0]["snippet"].as_str().unwrap()));
     assert_eq!(stamps(&machine), before);
 
     machine.run(ALL);
-    assert_eq!(snippets.map(|it| it.stdout), [GEMINI, PI].map(|path| read(&machine, path)));
+    for file in snippets.concat() {
+        assert_eq!(file["snippet"], read(&machine, file["path"].as_str().unwrap()));
+    }
     let installed = stamps(&machine);
     assert!(machine.run("sitrep setup --undo --dry-run").contains("\n-        \"SessionStart\": [\n"));
     assert_eq!(stamps(&machine), installed);
@@ -233,6 +251,11 @@ fn a_file_that_cannot_be_edited_is_named_and_left_and_the_rest_are_set_up() {
         (CLAUDE, "{\n\u{a0}\"a\": 1}", "line 2, column 1"),
         (CODEX_CONFIG, "a = 1\n[tui\n", "config.toml: line 2, column 5"),
         (CODEX_CONFIG, "[tui]\nterminal_title = 'x'", "line 2, column 18: terminal_title must be an array"),
+        (CLAUDE, "{\"statusLine\": \"x\"}", "line 1, column 16: \"statusLine\" must be an object"),
+        (CLAUDE, "{\"permissions\": {\"allow\": 1}}", "line 1, column 27: \"allow\" must be an array"),
+        (CLAUDE_STATE, "{\"mcpServers\": []}", "line 1, column 16: \"mcpServers\" must be an object"),
+        (CODEX_CONFIG, "mcp_servers = {}", "line 1, column 15: write each"),
+        ("home/.claude/skills/sitrep-report/SKILL.md", "---\nname: mine\n", "did not write this file"),
         (PI, "// mine\n", "did not write this file"),
     ] {
         let machine = Machine::local();
@@ -250,6 +273,7 @@ fn a_file_that_cannot_be_edited_is_named_and_left_and_the_rest_are_set_up() {
 fn a_read_only_file_or_directory_points_to_print() {
     for path in [".claude/settings.json", ".claude"] {
         let machine = Machine::local();
+        machine.run("sitrep setup --harness claude");
         machine.write(CLAUDE, THEIRS);
         machine.run(&format!("chmod a-w $HOME/{path}"));
         let before = stamps(&machine);
@@ -272,20 +296,29 @@ fn only_installed_harnesses_are_set_up() {
     machine.refuses(&setup_of_installed(""), &["found none", "--harness"]);
     machine.refuses("sitrep setup --harness claude --harness aider", &["aider", "takes no hooks"]);
     write_program(&machine, "bin/pi", "");
+    write_program(&machine, "home/.local/bin/claude", "");
     machine.run("mkdir $HOME/.gemini");
-    machine.run(&setup_of_installed(""));
-    assert_eq!(machine.run("cd; find . -type f | sort"), "./.gemini/settings.json\n./.pi/agent/extensions/sitrep.js");
+    assert!(machine.run(&setup_of_installed("2>&1")).contains("gemini: skipped"));
+    assert_eq!(
+        machine.run("cd; find . -name sitrep-report | sort"),
+        "./.claude/skills/sitrep-report\n./.pi/agent/skills/sitrep-report"
+    );
+    assert_eq!(
+        machine.run("PATH=$HOME/../bin sitrep whoami --json | tr -d ' \n' | grep -o 'harnesses[^]]*'"),
+        r#"harnesses":["claude","pi""#
+    );
 }
 
 #[test]
 fn each_harnesss_variable_moves_its_settings() {
     let machine = Machine::local();
     let variables = "CLAUDE_CONFIG_DIR=$HOME/a CODEX_HOME=b PI_CODING_AGENT_DIR='~/c' GEMINI_CLI_HOME=$HOME/d";
-    let files = machine.run(&format!("cd; {variables} XDG_CONFIG_HOME=$HOME/e {ALL} && find * -type f | sort"));
+    let files = machine
+        .run(&format!("cd; {variables} XDG_CONFIG_HOME=$HOME/e {ALL} && find * -type f ! -name SKILL.md | sort"));
     assert_eq!(
         files.replace('\n', " "),
-        "a/settings.json b/config.toml b/hooks.json c/extensions/sitrep.js d/.gemini/settings.json \
-         e/opencode/plugins/sitrep.js"
+        "a/.claude.json a/settings.json b/config.toml b/hooks.json c/extensions/sitrep.js c/mcp.json \
+         d/.gemini/policies/sitrep.toml d/.gemini/settings.json e/opencode/plugins/sitrep.js"
     );
 }
 
@@ -294,10 +327,11 @@ fn a_moved_binary_updates_its_hooks_in_place() {
     let machine = Machine::local();
     machine.write(CLAUDE, THEIRS);
     machine.run(ALL);
-    let (first, old) = (read(&machine, CLAUDE), json!(hook_command(&machine)).to_string());
+    let files = [CLAUDE, CLAUDE_STATE, CODEX_CONFIG, GEMINI, PI, PI_SERVERS];
+    let moved = files.map(|path| read(&machine, path).replace(binary().to_str().unwrap(), "$HOME/new/sitrep"));
     machine.run(&ALL.replacen("sitrep", &copy_binary(&machine, "home/new/sitrep"), 1));
     assert!(hook_command(&machine).contains("\"$HOME/new/sitrep\"") && read(&machine, PI).contains("$HOME/new/sitrep"));
-    assert_eq!(read(&machine, CLAUDE), first.replace(&old, &json!(hook_command(&machine)).to_string()));
+    assert_eq!(files.map(|path| read(&machine, path)), moved);
     machine.run("sitrep setup --undo");
     assert_eq!(read(&machine, CLAUDE), THEIRS);
     assert!(!machine.file("home/.codex").exists());
@@ -326,4 +360,115 @@ fn the_hook_command_works_under_another_home_and_is_silent_without_sitrep() {
         fire("-u SITREP_HOME"),
         format!("in-home hook claude {}/home/my state payload\n", second.root.display())
     );
+}
+
+#[test]
+fn only_the_reporting_tools_are_allowed() {
+    let machine = Machine::local();
+    machine.run(ALL);
+    let tools =
+        "get_afk_status get_user_decision notify_session_progress register_agent_session report_session_status whoami";
+    for listing in [
+        r"sed -n 's/.*mcp__sitrep\(__\)*\([a-z_]*\).*/\2/p' .claude/settings.json",
+        r"sed -n 's/^tools\.\(.*\)\.approval_mode.*/\1/p' .codex/config.toml",
+        r#"sed -n 's/^toolName = "\(.*\)"/\1/p' .gemini/policies/sitrep.toml"#,
+    ] {
+        assert_eq!(machine.run(&format!("cd; {listing} | sort | xargs")), tools);
+    }
+}
+
+#[test]
+fn undo_takes_only_its_own_from_what_has_changed_since() {
+    let machine = Machine::local();
+    machine.write(CLAUDE_STATE, r#"{"numStartups": 1, "mcpServers": {}}"#);
+    machine.write(GEMINI, r#"{"ui": {"footer": {"items": ["hostname"]}}}"#);
+    machine.run(ALL);
+    let change = |path, edit: fn(&mut Value)| {
+        let mut value = settings(&machine, path);
+        edit(&mut value);
+        machine.write(path, &format!("{value:#}"));
+    };
+    change(CLAUDE_STATE, |state| {
+        (state["numStartups"], state["mcpServers"]["other"]) = (json!(2), json!({"command": "x"}));
+        state["mcpServers"]["sitrep"]["env"] = json!({});
+    });
+    change(CLAUDE, |claude| {
+        claude["permissions"]["allow"].as_array_mut().unwrap().push(json!("Read"));
+        claude["statusLine"]["command"] = json!("new-line");
+    });
+    change(GEMINI, |gemini| gemini["a"] = json!(1));
+    change(PI_SERVERS, |pi| pi["mcpServers"]["sitrep"]["enabled"] = json!(false));
+    assert!(machine.attempt("sitrep setup --harness pi").stderr.contains("already set up"));
+    machine.run("sitrep setup --undo");
+    assert_eq!(
+        [CLAUDE_STATE, CLAUDE, GEMINI].map(|path| settings(&machine, path)),
+        [
+            json!({"numStartups": 2, "mcpServers": {"other": {"command": "x"}}}),
+            json!({"statusLine": {"type": "command", "command": "new-line"}, "permissions": {"allow": ["Read"]}}),
+            json!({"ui": {"footer": {"items": ["hostname"]}}, "a": 1}),
+        ]
+    );
+}
+
+#[test]
+fn a_set_up_that_had_only_hooks_is_undone_with_or_without_an_update() {
+    const HOOKS: &str = r#""hooks":{"Stop":[{"hooks":[{"type":"command","command":"{ \"/bin/sitrep\" hook claude || sitrep hook claude || cat; } >/dev/null 2>&1 || true"}]}]}"#;
+    const TITLE: &str = "[tui]\n# sitrep setup added the terminal title: Codex's default, and \"thread-id\".\n\
+                         terminal_title = [\"activity\", \"thread-name\", \"project-name\", \"thread-id\"]\n";
+    for update in ["true", ALL] {
+        let machine = Machine::local();
+        let originals = [r#"{"permissions":{"allow":[]}}"#, r#"{"ui":{},"hooks":{}}"#, "a = 1"];
+        machine.write(CLAUDE, &format!(r#"{{"permissions":{{"allow":[]}},{HOOKS}}}"#));
+        machine.write(GEMINI, &format!(r#"{{"ui":{{}},{HOOKS}}}"#));
+        machine.write(CODEX_CONFIG, &format!("a = 1\n{TITLE}"));
+        machine.write(CODEX, &format!("{{{HOOKS}}}\n"));
+        let key = |path| format!("{}/{path}", machine.root.display());
+        let kept = json!({key(GEMINI): originals[1], key(CODEX_CONFIG): originals[2], key(CODEX): null});
+        machine.write(
+            "sitrep/setup.json",
+            &json!({"format": 1, "originals": kept, "created_directories": []}).to_string(),
+        );
+        machine.run(&format!("{update} && sitrep setup --undo"));
+        assert_eq!([CLAUDE, GEMINI, CODEX_CONFIG].map(|path| read(&machine, path)), originals);
+        assert_eq!(machine.run("cd; find .. -type f | wc -l"), "3");
+    }
+}
+
+#[test]
+fn the_users_status_line_runs_behind_the_name_and_cannot_hang_it() {
+    let machine = Machine::local();
+    machine.write("sitrep/config.toml", "name = 'vm-a'\n");
+    let program = copy_binary(&machine, "home/sitrep");
+    let shown =
+        |environment: &str| machine.run(&format!("cd; printf 'not json' | {environment} NO_COLOR=1 sh ../line"));
+    for (theirs, wanted) in [
+        ("echo one; echo two >&2; echo three; exit 3", "[vm-a] one\nthree"),
+        ("echo $$ >hung; echo early; exec sleep 600", "[vm-a] early"),
+        ("(while [ -e ../line ]; do sleep 1; done) & echo cached", "[vm-a] cached"),
+        ("sitrep statusline -- cat", "[vm-a] not json"),
+        ("no-such-program", "[vm-a]"),
+        (r#"printf '%s; ' "it's" "$(cat)" '$1'"#, "[vm-a] it's; not json; $1;"),
+    ] {
+        machine.write(CLAUDE, &json!({"statusLine": {"type": "command", "command": theirs}}).to_string());
+        machine.run(&format!("{program} setup --harness claude"));
+        machine.write("line", settings(&machine, CLAUDE)["statusLine"]["command"].as_str().unwrap());
+        assert_eq!(shown(""), wanted);
+    }
+    let state = || machine.attempt("cat /proc/$(cat $HOME/hung)/cmdline").stdout;
+    sitrep_tests::wait::until("the hung command to end", state, String::is_empty);
+    machine.run(&format!("rm {program}"));
+    assert_eq!(shown(""), "[vm-a] it's; not json; $1;");
+    assert_eq!(shown("PATH=/usr/bin:/bin"), "it's; not json; $1;");
+}
+
+#[test]
+fn the_short_name_and_the_colour_survive_a_broken_config() {
+    let machine = Machine::local();
+    let whole = machine.json("whoami");
+    assert_eq!(machine.json("whoami --short"), json!({"name": whole["name"], "color": whole["color"]}));
+    for rest in ["", "oops", "colour = 1", "format = 9", "[labels]\nname = 'other'\n["] {
+        machine.write("sitrep/config.toml", &format!("\u{feff}name = 'vm-a' # mine\r\ncolor = '#FF8700'\r\n{rest}"));
+        assert_eq!(machine.run("sitrep whoami --short && sitrep whoami --color"), "vm-a\n#ff8700");
+        assert_eq!(machine.run("sitrep statusline"), "\x1b[1m\x1b[38;5;208m[vm-a]\x1b[0m");
+    }
 }
