@@ -1,0 +1,44 @@
+//! Where a call comes from: this machine, and the session that the agent finds above this process.
+
+use sitrep_agent::local::{self, LocalError, Standing};
+use sitrep_proto::{error_chain, refusal::Refused};
+
+use crate::{commands::Context, config::Config, home::Home};
+
+pub struct Caller {
+    pub context: Context,
+    pub agent: local::Client,
+}
+
+pub fn bad_config(error: anyhow::Error) -> Refused {
+    Refused::new("bad_config", error_chain(error.as_ref()))
+}
+
+pub fn from_agent(error: LocalError) -> Refused {
+    match error {
+        LocalError::Refused(refused) => refused,
+        error => Refused::new("agent_unreachable", error_chain(&error)),
+    }
+}
+
+impl Caller {
+    /// The config is read for each call, so that mending it needs no restart of the harness.
+    pub fn new(thread: Option<String>) -> Result<Self, Refused> {
+        let home = Home::locate().map_err(bad_config)?;
+        let config = Config::load(&home.config_file).map_err(bad_config)?;
+        let agent = local::Client { directory: home.agent(), thread };
+        Ok(Self { context: Context { home, config, json: true }, agent })
+    }
+
+    pub async fn standing(&self) -> Result<Standing, Refused> {
+        self.agent.standing().await.map_err(from_agent)
+    }
+
+    /// Its standing and the id of its session, for what only a session may do.
+    pub async fn in_session(&self) -> Result<(Standing, String), Refused> {
+        let standing = self.standing().await?;
+        let message = "this is not inside a session; run it from a harness, or under `sitrep run -- COMMAND`";
+        let session = standing.session.clone().ok_or_else(|| Refused::new("no_session", message))?;
+        Ok((standing, session))
+    }
+}

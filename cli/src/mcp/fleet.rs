@@ -1,0 +1,126 @@
+//! Reading the fleet.
+
+use std::time::Duration;
+
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+use serde_json::json;
+use sitrep_proto::{
+    json, names,
+    v1::{Session, SessionFilter, State},
+};
+
+use super::{
+    caller::{Caller, bad_config},
+    input::{Seconds, SessionName, StateWord, invalid},
+    lookup::Seen,
+    tool::{Effect, Outcome, Tool},
+};
+use crate::commands::whoami;
+
+/// As long as `sitrep wait` waits.
+pub const WAIT: Duration = Duration::from_secs(600);
+
+/// Which machine this is: its name, labels and hardware, and the id of this session.
+#[derive(Deserialize, JsonSchema)]
+pub struct WhoAmI {}
+
+impl Tool for WhoAmI {
+    const NAME: &str = "whoami";
+    const EFFECT: Effect = Effect::Reads;
+
+    async fn run(self, caller: &Caller) -> Outcome {
+        let context = &caller.context;
+        let mut host = context.catalogue().and_then(|it| whoami::this_host(context, &it)).map_err(bad_config)?;
+        host.tame();
+        Ok(json!({
+            "name": host.name,
+            "color": host.color,
+            "hostname": host.hostname,
+            "labels": host.labels,
+            "descriptor": host.descriptor.as_ref().map(json::descriptor),
+            "session": caller.standing().await.ok().and_then(|standing| standing.session),
+        }))
+    }
+}
+
+/// List the coding sessions on every host that this machine may see, those that need a person first.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListSessions {
+    host: Option<String>,
+    /// Labels that the host must have, each as KEY=VALUE
+    labels: Option<Vec<String>>,
+    /// Such as claude, codex, pi or command
+    harness: Option<String>,
+    states: Option<Vec<StateWord>>,
+    /// Only those that need a person
+    attention: Option<bool>,
+    /// Also those that ended over an hour ago
+    all: Option<bool>,
+}
+
+impl Tool for ListSessions {
+    const NAME: &str = "list_sessions";
+    const EFFECT: Effect = Effect::Reads;
+
+    async fn run(self, caller: &Caller) -> Outcome {
+        let labels = self.labels.iter().flatten().map(|label| names::parse_label(label));
+        let filter = SessionFilter {
+            labels: labels.collect::<Result<_, _>>().map_err(|error| invalid(format!("labels: {error}")))?,
+            hosts: self.host.into_iter().filter(|host| !host.is_empty()).collect(),
+            harnesses: self.harness.into_iter().filter(|harness| !harness.is_empty()).collect(),
+            states: self.states.into_iter().flatten().map(|state| state.0.into()).collect(),
+            attention: self.attention.unwrap_or_default(),
+            all: self.all.unwrap_or_default(),
+        };
+        Ok(caller.list(filter).await?.iter().map(Seen::json).collect())
+    }
+}
+
+/// One session's state and liveness, with the evidence. Check it before you tell anyone that a session is making
+/// progress: only liveness "alive" with state "working" means that.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SessionStatus {
+    session: SessionName,
+}
+
+impl Tool for SessionStatus {
+    const NAME: &str = "get_session_status";
+    const EFFECT: Effect = Effect::Reads;
+
+    async fn run(self, caller: &Caller) -> Outcome {
+        Ok(caller.find(&self.session.0).await?.json())
+    }
+}
+
+/// Wait until a session is in one of some states, and return it with "matched" and "timed_out". It returns early if the
+/// session dies or fails. A timeout is not a failure; call it again.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WaitForSession {
+    session: SessionName,
+    states: Vec<StateWord>,
+    /// 600 if left out
+    timeout_seconds: Option<Seconds>,
+}
+
+impl Tool for WaitForSession {
+    const NAME: &str = "wait_for_session";
+    const EFFECT: Effect = Effect::Reads;
+
+    async fn run(self, caller: &Caller) -> Outcome {
+        if self.states.is_empty() {
+            return Err(invalid("states: name at least one"));
+        }
+        let matches = |session: &Session| self.states.iter().any(|state| state.0 == session.state());
+        let is_over = |session: &Session| matches(session) || session.is_dead() || session.state() == State::Failed;
+        let start = caller.find(&self.session.0).await?;
+        let seen = caller.wait(start, self.timeout_seconds.map_or(WAIT, |it| it.0), is_over).await?;
+        let mut result = seen.json();
+        result["matched"] = matches(&seen.session).into();
+        result["timed_out"] = (!is_over(&seen.session)).into();
+        Ok(result)
+    }
+}

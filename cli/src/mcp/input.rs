@@ -1,0 +1,98 @@
+//! Fields that check themselves as they are read, and say in their schemas what they take.
+
+use std::{borrow::Cow, time::Duration};
+
+use rmcp::schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
+use sitrep_proto::{refusal::Refused, v1::State};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub fn invalid(message: impl Into<String>) -> Refused {
+    Refused::new("invalid_input", message)
+}
+
+/// Tells a null, which is `Some(None)`, from a field that was left out.
+pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(field: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
+}
+
+macro_rules! schema {
+    ($($schema:tt)+) => {
+        fn schema_name() -> Cow<'static, str> {
+            std::any::type_name::<Self>().into()
+        }
+
+        fn json_schema(_: &mut SchemaGenerator) -> Schema {
+            json_schema!($($schema)+)
+        }
+    };
+}
+
+/// Text of so many characters.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Text<const LEAST: usize, const MOST: usize>(pub String);
+
+impl<const LEAST: usize, const MOST: usize> TryFrom<String> for Text<LEAST, MOST> {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.chars().count() {
+            length if length > MOST => Err(format!("it has {length} characters; shorten it to {MOST}")),
+            _ if text.trim().chars().count() < LEAST => Err("it must not be empty".to_owned()),
+            _ => Ok(Self(text)),
+        }
+    }
+}
+
+impl<const LEAST: usize, const MOST: usize> JsonSchema for Text<LEAST, MOST> {
+    schema!({ "type": "string", "minLength": LEAST, "maxLength": MOST });
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct AbsolutePath;
+
+impl TryFrom<String> for AbsolutePath {
+    type Error = &'static str;
+
+    fn try_from(path: String) -> Result<Self, Self::Error> {
+        path.starts_with('/').then_some(Self).ok_or("it must be an absolute path, such as `pwd` prints")
+    }
+}
+
+impl JsonSchema for AbsolutePath {
+    schema!({ "type": "string", "description": "The absolute path of your working directory" });
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Seconds(pub Duration);
+
+impl TryFrom<f64> for Seconds {
+    type Error = String;
+
+    fn try_from(seconds: f64) -> Result<Self, String> {
+        let span = Duration::try_from_secs_f64(seconds).ok().filter(|span| *span <= LONGEST_WAIT);
+        span.map(Self).ok_or_else(|| format!("it must be from 0 to {} seconds", LONGEST_WAIT.as_secs()))
+    }
+}
+
+impl JsonSchema for Seconds {
+    schema!({ "type": "number", "minimum": 0, "maximum": LONGEST_WAIT.as_secs() });
+}
+
+#[derive(Deserialize)]
+pub struct SessionName(pub String);
+
+impl JsonSchema for SessionName {
+    schema!({ "type": "string", "description": "A session's id, a unique prefix of one, an alias, or HOST:DIRNAME" });
+}
+
+#[derive(Deserialize)]
+pub struct StateWord(pub State);
+
+impl JsonSchema for StateWord {
+    schema!({ "type": "string", "enum": ["working", "waiting", "ready", "failed", "ended", "unknown"] });
+}

@@ -1,0 +1,179 @@
+//! Finding and following sessions: through the hub, or through this machine's agent while the hub is away.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use sitrep_proto::{
+    enrol::within_deadline,
+    error_chain, json,
+    refusal::{self, CallError, Refused},
+    v1::{Session, SessionFilter, WatchRequest, WatchType, watch_response::Subject},
+};
+use tokio::time::{sleep, timeout};
+
+use super::caller::Caller;
+use crate::{client::Client, output};
+
+pub const HUB_AWAY: &str = "this machine's agent is not connected to a hub; `sitrep doctor` says why";
+const UNREACHABLE: &str = "hub_unreachable";
+const NO_SUCH_SESSION: &str = "no_such_session";
+const DIAL: Duration = Duration::from_secs(3);
+/// How often a wait looks while it cannot watch the hub.
+const POLL: Duration = Duration::from_millis(500);
+
+pub struct Seen {
+    pub session: Session,
+    /// Why this is the agent's word alone.
+    notice: Option<String>,
+}
+
+impl Seen {
+    pub fn of(session: Session) -> Self {
+        Self { session, notice: None }
+    }
+
+    fn without_hub(session: Session, away: &Refused) -> Self {
+        Self { session, notice: Some(format!("only this host's sessions can be seen now: {away}")) }
+    }
+
+    pub fn json(&self) -> Value {
+        let mut session = json::session(&self.session);
+        if let Some(notice) = &self.notice {
+            session["notice"] = notice.as_str().into();
+        }
+        session
+    }
+}
+
+fn from_hub(error: anyhow::Error) -> Refused {
+    let status = error.downcast_ref().map(|CallError(status)| status).filter(|it| !refusal::is_transient(it));
+    let reason = status.and_then(refusal::reason).map_or(UNREACHABLE.to_owned(), |reason| reason.to_lowercase());
+    Refused::new(&reason, error_chain(error.as_ref()))
+}
+
+impl Caller {
+    async fn hub(&self) -> Result<Client, Refused> {
+        if self.standing().await.is_ok_and(|standing| !standing.has_hub) {
+            return Err(Refused::new(UNREACHABLE, HUB_AWAY));
+        }
+        let connected = timeout(DIAL, Client::connect(&self.context.home)).await;
+        connected.map_err(|_| Refused::new(UNREACHABLE, "the hub did not answer in time"))?.map_err(from_hub)
+    }
+
+    async fn sessions_here(&self) -> Vec<Session> {
+        self.agent.sessions().await.unwrap_or_default()
+    }
+
+    /// In the order of `sitrep ls`. With the hub away an empty list would mislead, so it is a refusal.
+    pub async fn list(&self, filter: SessionFilter) -> Result<Vec<Seen>, Refused> {
+        let listed = async { self.hub().await?.sessions(filter.clone()).await.map_err(from_hub) };
+        let (mut sessions, away) = match listed.await {
+            Ok(listing) => (listing.items, None),
+            Err(away) if away.reason == UNREACHABLE => {
+                let here: Vec<_> = self.sessions_here().await.into_iter().filter(|it| passes(it, &filter)).collect();
+                if here.is_empty() {
+                    return Err(away);
+                }
+                (here, Some(away))
+            }
+            Err(refused) => return Err(refused),
+        };
+        output::sessions::sort(&mut sessions);
+        let seen = |session| match &away {
+            Some(away) => Seen::without_hub(session, away),
+            None => Seen::of(session),
+        };
+        Ok(sessions.into_iter().map(seen).collect())
+    }
+
+    /// The hub is a moment behind the agent, which matters just after a launch or a send.
+    pub async fn find(&self, name: &str) -> Result<Seen, Refused> {
+        let told = async { self.hub().await?.session(name.to_owned()).await.map_err(from_hub) };
+        match tokio::join!(told, self.sessions_here()) {
+            (Ok((told, _)), here) => {
+                Ok(Seen::of(match here.into_iter().find(|it| it.id == told.id && it.episode > told.episode) {
+                    Some(newer) => Session { alias: told.alias, muted_until: told.muted_until, ..newer },
+                    None => told,
+                }))
+            }
+            (Err(away), here) if away.reason == UNREACHABLE => {
+                pick(here, name)?.map(|session| Seen::without_hub(session, &away)).ok_or(away)
+            }
+            (Err(unknown), here) if unknown.reason == NO_SUCH_SESSION => pick(here, name)?.map(Seen::of).ok_or(unknown),
+            (Err(refused), _) => Err(refused),
+        }
+    }
+
+    /// The session once `is_over`, or else as it is after `patience`. Verdicts from before `start` do not count.
+    pub async fn wait(
+        &self,
+        start: Seen,
+        patience: Duration,
+        is_over: impl Fn(&Session) -> bool + Sync,
+    ) -> Result<Seen, Refused> {
+        if is_over(&start.session) {
+            return Ok(start);
+        }
+        let start = &start.session;
+        let is_over = |session: &Session| (session.episode >= start.episode || session.is_dead()) && is_over(session);
+        let follow = async {
+            loop {
+                if let Some(session) = self.watch(start, &is_over).await {
+                    return Ok(Seen::of(session));
+                }
+                match self.find(&start.id).await {
+                    Ok(seen) if is_over(&seen.session) => return Ok(seen),
+                    Err(refused) if refused.reason != UNREACHABLE => return Err(refused),
+                    _ => sleep(POLL).await,
+                }
+            }
+        };
+        match timeout(patience, follow).await {
+            Ok(outcome) => outcome,
+            // What was last heard may be stale.
+            Err(_) => self.find(&start.id).await,
+        }
+    }
+
+    /// `None` when the hub cannot be watched, or no longer lists the session.
+    async fn watch(&self, start: &Session, is_over: impl Fn(&Session) -> bool) -> Option<Session> {
+        let filter = SessionFilter { hosts: vec![start.host.clone()], all: true, ..SessionFilter::default() };
+        let request = WatchRequest { filter: Some(filter), ..WatchRequest::default() };
+        let mut changes = within_deadline(self.hub().await.ok()?.fleet().watch(request)).await.ok()?;
+        loop {
+            let change = changes.message().await.ok()??;
+            let is_removal = change.r#type() == WatchType::Remove;
+            match change.subject {
+                Some(Subject::Session(session)) if session.id == start.id && (is_removal || is_over(&session)) => {
+                    return Some(session).filter(|_| !is_removal);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn passes(session: &Session, filter: &SessionFilter) -> bool {
+    (filter.hosts.is_empty() || filter.hosts.contains(&session.host))
+        && filter.labels.iter().all(|(key, value)| session.labels.get(key) == Some(value))
+        && (filter.harnesses.is_empty() || filter.harnesses.contains(&session.harness))
+        && (filter.states.is_empty() || filter.states.contains(&session.state))
+        && (session.attention || !filter.attention)
+}
+
+/// As the hub reads a name, except that only the hub knows aliases.
+fn pick(mut sessions: Vec<Session>, name: &str) -> Result<Option<Session>, Refused> {
+    let place = name.split_once(':');
+    sessions.retain(|session| match place {
+        Some((host, directory)) => session.host == host && session.directory_name() == directory,
+        None => !name.is_empty() && (session.id.starts_with(name) || session.short_id().starts_with(name)),
+    });
+    if place.is_some() && sessions.iter().any(|session| !session.is_dead()) {
+        sessions.retain(|session| !session.is_dead());
+    }
+    if sessions.len() > 1 {
+        let ids = sessions.iter().map(|session| session.id.as_str()).collect::<Vec<_>>().join(", ");
+        return Err(Refused::new("ambiguous_session", format!("{name:?} matches several sessions; use one of: {ids}")));
+    }
+    Ok(sessions.pop())
+}

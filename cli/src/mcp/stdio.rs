@@ -1,0 +1,114 @@
+//! Lines of JSON-RPC on stdin and stdout. The SDK's own transport leaves a line that is not JSON unanswered.
+
+use std::{io, time::Duration};
+
+use rmcp::{
+    ErrorData, RoleServer,
+    model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
+    transport::Transport,
+};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
+    sync::mpsc,
+    time::timeout,
+};
+
+const LINE_BYTES: u64 = 4 << 20;
+/// Whoever finds a queue full waits.
+const QUEUED: usize = 16;
+/// For the client to take the last replies.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+pub struct Stdio {
+    incoming: mpsc::Receiver<ClientJsonRpcMessage>,
+    outgoing: mpsc::Sender<ServerJsonRpcMessage>,
+}
+
+impl Transport<RoleServer> for Stdio {
+    type Error = io::Error;
+
+    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let outgoing = self.outgoing.clone();
+        async move { outgoing.send(message).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        self.incoming.recv().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Runs `serve`, and then writes out what it left queued.
+pub async fn with_transport<T>(serve: impl AsyncFnOnce(Stdio) -> T) -> T {
+    let (stdin, stdout) = rmcp::transport::stdio();
+    let ((arrivals, incoming), (outgoing, departures)) = (mpsc::channel(QUEUED), mpsc::channel(QUEUED));
+    let reader = tokio::spawn(read(stdin, arrivals, outgoing.clone()));
+    let writer = tokio::spawn(write(stdout, departures));
+    let outcome = serve(Stdio { incoming, outgoing }).await;
+    reader.abort();
+    drop(timeout(FAREWELL, writer).await);
+    outcome
+}
+
+async fn write(
+    mut stdout: impl AsyncWrite + Unpin,
+    mut departures: mpsc::Receiver<ServerJsonRpcMessage>,
+) -> io::Result<()> {
+    while let Some(message) = departures.recv().await {
+        stdout.write_all((serde_json::to_string(&message)? + "\n").as_bytes()).await?;
+        stdout.flush().await?;
+    }
+    Ok(())
+}
+
+async fn read(
+    stdin: impl AsyncRead + Unpin,
+    arrivals: mpsc::Sender<ClientJsonRpcMessage>,
+    outgoing: mpsc::Sender<ServerJsonRpcMessage>,
+) -> Option<()> {
+    let (mut stdin, mut is_skipping) = (BufReader::new(stdin), false);
+    loop {
+        let mut line = Vec::new();
+        let length = (&mut stdin).take(LINE_BYTES).read_until(b'\n', &mut line).await.ok().filter(|it| *it > 0)?;
+        let is_cut = length as u64 == LINE_BYTES && !line.ends_with(b"\n");
+        let parsed = match std::mem::replace(&mut is_skipping, is_cut) {
+            true => continue,
+            false if is_cut => {
+                Err((ErrorData::invalid_request(format!("a message may have {} MiB", LINE_BYTES >> 20), None), None))
+            }
+            false => parse(&line),
+        };
+        match parsed {
+            Ok(Some(message)) => arrivals.send(message).await.ok()?,
+            Ok(None) => {}
+            Err((error, id)) => outgoing.send(ServerJsonRpcMessage::error(error, id)).await.ok()?,
+        }
+    }
+}
+
+/// `None` for what calls for no answer.
+fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, (ErrorData, Option<RequestId>)> {
+    if line.trim_ascii().is_empty() {
+        return Ok(None);
+    }
+    let mut value: Value = serde_json::from_slice(line)
+        .map_err(|error| (ErrorData::parse_error(format!("that line is not JSON: {error}"), None), None))?;
+    if let Some(parameters) = value.get_mut("params").and_then(Value::as_object_mut) {
+        parameters.retain(|_, parameter| !parameter.is_null());
+    }
+    let id = value.get("id").and_then(|id| RequestId::deserialize(id).ok());
+    let is_notification = value["method"].is_string() && value.get("id").is_none();
+    // This server asks nothing, and to answer an error with another could go on for ever.
+    let is_reply = value.get("result").or(value.get("error")).is_some();
+    match serde_json::from_value(value) {
+        Ok(message @ ClientJsonRpcMessage::Request(_)) => Ok(Some(message)),
+        Ok(message @ ClientJsonRpcMessage::Notification(_)) if is_notification => Ok(Some(message)),
+        _ if is_notification || is_reply => Ok(None),
+        _ => Err((ErrorData::invalid_request("that is not a JSON-RPC 2.0 request", None), id)),
+    }
+}

@@ -1,0 +1,86 @@
+//! What every tool shares: its listing, the reading of its input, and the shape of a refusal.
+
+use std::pin::Pin;
+
+use rmcp::{
+    model::{self, JsonObject, ToolAnnotations},
+    schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform},
+};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use sitrep_proto::{refusal::Refused, text};
+
+use super::{caller::Caller, input::invalid};
+
+/// A refusal may quote its input.
+const MESSAGE_BYTES: usize = 2048;
+/// Gemini CLI adds this to every tool's input, for its own scheduler.
+const GEMINI_FIELD: &str = "wait_for_previous";
+
+pub type Outcome = Result<Value, Refused>;
+
+/// Harnesses decide by this whether to ask before a call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Reads,
+    /// It adds to what sitrep shows of the calling session.
+    Tells,
+    /// It drives a harness, which may do anything.
+    Acts,
+}
+
+/// A tool's input. Its doc comments are the descriptions that a model reads.
+pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
+    const NAME: &str;
+    const EFFECT: Effect;
+    /// Keys that are false in a refusal, for skills that look at nothing else.
+    const FALSE_IF_REFUSED: &[&str] = &[];
+
+    fn run(self, caller: &Caller) -> impl Future<Output = Outcome> + Send;
+}
+
+type Answer = Pin<Box<dyn Future<Output = Value> + Send>>;
+
+pub struct Entry {
+    pub listing: model::Tool,
+    /// Takes the input, and the calling Codex thread if there is one.
+    pub call: fn(JsonObject, Option<String>) -> Answer,
+}
+
+impl Entry {
+    pub fn of<T: Tool>() -> Self {
+        let mut schema = plain_schema::<T>();
+        let description = schema.remove("description").and_then(|it| it.as_str().map(|it| it.replace('\n', " ")));
+        let acts = T::EFFECT == Effect::Acts;
+        let hints = ToolAnnotations::new().read_only(T::EFFECT == Effect::Reads).destructive(acts).open_world(acts);
+        let listing = model::Tool::new(T::NAME, description.unwrap_or_default(), schema).with_annotations(hints);
+        Self { listing, call: |input, thread| Box::pin(answer::<T>(input, thread)) }
+    }
+}
+
+/// With no references and no number formats, which some harnesses reject.
+fn plain_schema<T: JsonSchema>() -> JsonObject {
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))
+        .with_transform(RecursiveTransform(|schema: &mut Schema| {
+            for keyword in ["title", "format", "default"] {
+                schema.remove(keyword);
+            }
+        }));
+    let mut schema = std::mem::take(settings.into_generator().into_root_schema_for::<T>().ensure_object());
+    schema.entry("properties").or_insert_with(|| json!({}));
+    schema
+}
+
+async fn answer<T: Tool>(mut input: JsonObject, thread: Option<String>) -> Value {
+    input.remove(GEMINI_FIELD);
+    let outcome = async {
+        let tool: T = serde_path_to_error::deserialize(Value::Object(input)).map_err(|it| invalid(it.to_string()))?;
+        tool.run(&Caller::new(thread)?).await
+    };
+    outcome.await.unwrap_or_else(|Refused { reason, message }| {
+        let mut refusal = json!({ "ok": false, "error": reason, "message": text::line(&message, MESSAGE_BYTES) });
+        T::FALSE_IF_REFUSED.iter().for_each(|key| refusal[key] = false.into());
+        refusal
+    })
+}
