@@ -15,6 +15,7 @@ use sitrep_proto::files::{self, FileError};
 use super::SetupError;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+const CLAUDE_LOCK_STALE: Duration = Duration::from_secs(10);
 const LOCK_RETRY: Duration = Duration::from_millis(10);
 
 /// Locks a directory itself until the result is dropped, which leaves no file behind.
@@ -28,6 +29,34 @@ pub fn lock(directory: &Path) -> Result<File, SetupError> {
             Err(TryLockError::WouldBlock) => return Err(SetupError::Busy(directory.to_owned())),
             Err(TryLockError::Error(cause)) => return Err(FileError::on("lock", directory)(cause).into()),
         }
+    }
+}
+
+/// The lock that Claude Code holds while it rewrites its state: a directory beside the file, until this is dropped.
+pub struct ClaudeLock(PathBuf);
+
+impl ClaudeLock {
+    /// `None` if it cannot be made, or if its holder has kept it for so long that it must have died.
+    pub fn take(file: &Path) -> Option<Self> {
+        let (path, deadline) = (file.with_extension("json.lock"), Instant::now() + CLAUDE_LOCK_STALE);
+        let is_fresh = || {
+            fs::metadata(&path)
+                .and_then(|it| it.modified())
+                .map_or(true, |at| at.elapsed().unwrap_or_default() < CLAUDE_LOCK_STALE)
+        };
+        while let Err(error) = fs::create_dir(&path) {
+            if error.kind() != io::ErrorKind::AlreadyExists || !is_fresh() || Instant::now() > deadline {
+                return None;
+            }
+            thread::sleep(LOCK_RETRY);
+        }
+        Some(Self(path))
+    }
+}
+
+impl Drop for ClaudeLock {
+    fn drop(&mut self) {
+        drop(fs::remove_dir(&self.0));
     }
 }
 

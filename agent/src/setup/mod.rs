@@ -83,6 +83,9 @@ impl SettingsFile {
     pub fn change(&self, direction: Direction, state: &Path) -> Result<Option<Change>, SetupError> {
         let _lock = disk::lock(&recipe::home()?)?;
         let (target, mut record) = (disk::resolve(&self.path)?, Record::load(state)?);
+        let is_contested =
+            self.path.ends_with(recipe::CLAUDE_STATE) && self.plan(direction, &target, &record)?.is_some();
+        let claudes_lock = is_contested.then(|| disk::ClaudeLock::take(&self.path));
         let change = self.plan(direction, &target, &record)?;
         if let Some(Change { before, after }) = &change {
             // The record comes first, so that a crash leaves nothing that an undo does not know of.
@@ -91,6 +94,7 @@ impl SettingsFile {
             }
             disk::put(&target, after.as_deref())?;
         }
+        drop(claudes_lock);
         if direction == Direction::Undo {
             record.forget(&target)?;
         }

@@ -56,7 +56,7 @@ const GEMINI_EVENTS: &[&str] =
     &["SessionStart", "SessionEnd", "BeforeAgent", "AfterAgent", "BeforeTool", "AfterTool", "Notification"];
 
 /// Claude Code keeps this one in the home, unless its variable is set.
-const CLAUDE_STATE: &str = ".claude.json";
+pub(super) const CLAUDE_STATE: &str = ".claude.json";
 /// Every harness loads skills from the same place in its settings directory.
 const SKILLS: &[(&str, &[Edit])] = &[
     ("skills/sitrep-report/SKILL.md", &[Edit::Skill { source: include_str!("../../skills/sitrep-report/SKILL.md") }]),

@@ -53,6 +53,8 @@ pub fn run(args: &Args, context: &Context) -> Result<ExitCode> {
                     report(harness, &file.path, &change, args.dry_run, context.json)?;
                     changes.push(json!({ "harness": harness, "path": file.path.to_string_lossy(), "diff": diff(&file.path, &change) }));
                 }
+                // The other files would fare no better.
+                Err(error @ (SetupError::NewerRecord(_) | SetupError::Busy(_))) => return Err(error.into()),
                 Err(error) => {
                     output::complain(&explain(harness, &error, direction));
                     is_whole = false;

@@ -197,7 +197,7 @@ fn twenty_setups_at_once_keep_the_link_the_mode_and_the_users_settings() {
     let ours = json!({"hooks": [{"type": "command", "command": hook_command(&machine)}]});
     assert_eq!(now["hooks"]["Stop"], json!([theirs["hooks"]["Stop"][0], ours]));
     assert!(machine.file(CLAUDE).is_symlink());
-    assert_eq!(machine.run("cd; stat -c %a dotfiles/*; ls -A .claude"), "640\nsettings.json");
+    assert_eq!(machine.run("cd; stat -c %a dotfiles/*; ls -A .claude"), "640\nsettings.json\nskills");
     machine.run("sitrep setup --undo");
     assert_eq!(tree(&machine), before);
 }
@@ -471,4 +471,19 @@ fn the_short_name_and_the_colour_survive_a_broken_config() {
         assert_eq!(machine.run("sitrep whoami --short && sitrep whoami --color"), "vm-a\n#ff8700");
         assert_eq!(machine.run("sitrep statusline"), "\x1b[1m\x1b[38;5;208m[vm-a]\x1b[0m");
     }
+}
+
+#[test]
+fn setup_waits_while_claude_code_is_rewriting_its_state() {
+    let machine = Machine::local();
+    machine.run("mkdir $HOME/.claude.json.lock");
+    let mut setup = machine.start("sitrep setup --harness claude");
+    setup.await_message("settings.json");
+    machine.write(CLAUDE_STATE, r#"{"numStartups": 2}"#);
+    fs::remove_dir(machine.file("home/.claude.json.lock")).unwrap();
+    assert_eq!(setup.exit_code(), Some(0));
+    let state = settings(&machine, CLAUDE_STATE);
+    assert!(state["numStartups"] == 2 && state["mcpServers"]["sitrep"].is_object(), "{state}");
+    machine.run("cd; mkdir .claude.json.lock; touch -d yesterday .claude.json.lock; sitrep setup --undo");
+    assert_eq!(read(&machine, CLAUDE_STATE), r#"{"numStartups": 2}"#);
 }
