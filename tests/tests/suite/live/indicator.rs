@@ -9,7 +9,7 @@ use sitrep_tests::{
 
 const HARNESSES: [&str; 4] = ["pi", "claude", "codex --no-daemon", "gemini"];
 const BANNERS: [&str; 6] = ["error", "fail", "invalid", "warning", "conflict", "issue"];
-const ABOUT_THE_LAB: [&str; 2] = ["offline mode", "extended-keys"];
+const ABOUT_THE_LAB: [&str; 3] = ["offline mode", "extended-keys", "f2 to view"];
 
 fn id(command: &str) -> &str {
     command.split(' ').next().unwrap()
@@ -66,7 +66,24 @@ fn assert_offered(vm: &Vm, words: &str) {
     let request = requests.rfind(|it| has_tools(it) && it["input"].as_str().is_some_and(|it| it.contains(words)));
     let request = request.unwrap();
     assert_eq!(request["skills"], json!(["sitrep-report", "sitrep-supervise"]), "{request}");
-    assert!(request["tools"].to_string().contains("report_session_status"), "{request}");
+    // Claude Code holds MCP tools back until the model searches for them.
+    if !request["client"].to_string().contains("claude-cli") {
+        assert!(request["tools"].to_string().contains("report_session_status"), "{request}");
+    }
+}
+
+/// Codex counts its warnings in the footer, and shows them one at a time.
+fn assert_codex_warns_only_about_the_lab(pane: &Pane<'_>) {
+    pane.press("F2");
+    for number in 1.. {
+        pane.await_text(&format!("Warnings · {number} of"));
+        let screen = pane.screen();
+        assert!(screen.contains("bubblewrap") || screen.contains("metadata for `mock-model`"), "{screen}");
+        if screen.contains(&format!("{number} of {number}")) {
+            return;
+        }
+        pane.press("Right");
+    }
 }
 
 #[test]
@@ -86,14 +103,16 @@ fn the_name_shows_before_joining_with_no_agent_and_a_broken_config() {
         pane.await_still();
         await_footer(&pane, "vm-a");
         assert_offered(&vm, &words);
-        eprintln!("{}", pane.screen());
         let screen = pane.screen().to_lowercase();
         let mut lines = screen.lines().filter(|line| !ABOUT_THE_LAB.iter().any(|words| line.contains(words)));
         assert!(!lines.any(|line| BANNERS.iter().any(|word| line.contains(word))), "{screen}");
         if ["pi", "claude"].contains(&command) {
             let painted = pane.tmux("capture-pane", "-p -e");
             let before_name = painted.lines().rev().find_map(|line| line.split_once("[vm-a]")).unwrap().0;
-            eprintln!("{before_name:?}");
+            assert!(before_name.contains("38;5;208m"), "{before_name:?}");
+        }
+        if screen.contains("f2 to view") {
+            assert_codex_warns_only_about_the_lab(&pane);
         }
         pane.tmux("kill-pane", "");
     }
