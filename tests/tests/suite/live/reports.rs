@@ -1,1 +1,102 @@
+//! After `sitrep setup`, real harnesses call the reporting tools. A permission prompt would hold each test up.
 
+use serde_json::{Value, json};
+use sitrep_tests::{
+    lab::{Lab, Vm},
+    wait,
+};
+
+use super::Subject;
+use crate::mcp::{registration, report};
+
+fn set_up(vm: &Vm, harness: &str) {
+    vm.run(&format!("RIG_SEED_ONLY=1 unshare --net launch {harness} && sitrep setup --harness {harness}"));
+}
+
+/// Has the model call a tool, and waits until the turn is over by the harness's own account.
+#[track_caller]
+fn call(vm: &Vm, session: &Subject, tool: &str, input: Value) {
+    let results = || vm.attempt(r#"grep -c '"input": null' /srv/model.log"#).stdout;
+    let before = results();
+    session.pane.enter(&format!("CALL {tool} {input}"));
+    wait::until("the tool's result to reach the model", results, |now| *now != before && !now.is_empty());
+    let sources = || vm.json(&format!("explain {}", session.id))["sources"].as_array().unwrap().clone();
+    let says =
+        |sources: &[Value], state: &str| sources.iter().any(|it| it["source"] != "report" && it["state"] == state);
+    wait::until("the end of the turn", sources, |sources| says(sources, "ready") && !says(sources, "working"));
+    session.pane.await_still();
+}
+
+/// Two sessions in one directory each report. `prefix` is what the harness puts before a tool's name.
+fn each_report_lands_on_its_own_session(vm: &Vm, first: &Subject, second: &Subject, prefix: &str) {
+    let (reporting, registering) =
+        (format!("{prefix}report_session_status"), format!("{prefix}register_agent_session"));
+    call(vm, second, &reporting, report(json!({"state": "failed", "summary": "Second", "task": "Port"})));
+    call(vm, first, &reporting, report(json!({"state": "waiting", "summary": "First", "task": null})));
+    second.becomes(json!({"state": "failed", "liveness": "alive", "summary": "Second", "task": "Port"}));
+    first.becomes(json!({"state": "waiting", "reason": "reported", "summary": "First", "task": null}));
+
+    call(vm, first, &registering, registration("codex resume --last"));
+    let registered = first.becomes(json!({"state": "ready"}));
+    let conversation = registered["conversation_id"].as_str().unwrap();
+    assert!(registered["resume_command"].as_str().unwrap().ends_with(conversation), "{registered}");
+}
+
+/// `cleared` is the session in the first one's pane, once it has a new conversation.
+fn and_after_clearing(vm: &Vm, cleared: &Subject, second: &Subject, prefix: &str) {
+    cleared.pane.await_still();
+    let words = report(json!({"state": "waiting", "summary": "Afresh"}));
+    call(vm, cleared, &format!("{prefix}report_session_status"), words);
+    cleared.becomes(json!({"state": "waiting", "summary": "Afresh"}));
+    second.becomes(json!({"state": "failed", "summary": "Second"}));
+}
+
+fn in_one_process(harness: &str, clear: &str) {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up");
+    set_up(&vm, harness);
+    let (first, second) = (Subject::launch(&vm, &vm, harness), Subject::launch(&vm, &vm, harness));
+    each_report_lands_on_its_own_session(&vm, &first, &second, "mcp__sitrep__");
+    let conversation = || vm.json(&format!("show {}", first.id))["conversation_id"].clone();
+    let before = conversation();
+    first.pane.enter(clear);
+    wait::until("a new conversation", conversation, |now| *now != before);
+    and_after_clearing(&vm, &first, &second, "mcp__sitrep__");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn claude_reports() {
+    in_one_process("claude", "/clear");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn pi_reports() {
+    in_one_process("pi", "/new");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn codex_reports_from_under_its_daemon() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up");
+    set_up(&vm, "codex");
+    let pane = vm.shell();
+    pane.enter("launch codex");
+    pane.await_text("Hooks need review");
+    vm.await_session(json!({"state": "waiting"}));
+    pane.press("2 Enter");
+    let mut first = Subject::find(&vm, &vm, pane, "codex");
+    let second = Subject::launch(&vm, &vm, "codex");
+    each_report_lands_on_its_own_session(&vm, &first, &second, "mcp__sitrep.");
+    assert_eq!(first.becomes(json!({}))["pid"], second.becomes(json!({}))["pid"]);
+
+    first.pane.enter("/clear");
+    let old = first.becomes(json!({"terminal": null}));
+    first.id = vm.await_session(json!({"state": "ready", "terminal": first.pane.place()}))["id"].clone();
+    and_after_clearing(&vm, &first, &second, "mcp__sitrep.");
+    vm.await_session(json!({"id": old["id"], "summary": null}));
+}
