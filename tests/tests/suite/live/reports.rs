@@ -18,7 +18,8 @@ fn set_up(vm: &Vm, harness: &str) {
 fn call(vm: &Vm, session: &Subject, tool: &str, input: Value) {
     let results = || vm.attempt(r#"grep -c '"input": null' /srv/model.log"#).stdout;
     let before = results();
-    session.pane.enter(&format!("CALL {tool} {input}"));
+    // The first words must fit on one line of the input box, where `enter` looks for them.
+    session.pane.enter(&format!("Please, when you have a moment: CALL {tool} {input}"));
     wait::until("the tool's result to reach the model", results, |now| *now != before && !now.is_empty());
     let sources = || vm.json(&format!("explain {}", session.id))["sources"].as_array().unwrap().clone();
     let says =
