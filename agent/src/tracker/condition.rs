@@ -51,9 +51,10 @@ impl Condition {
     /// `report` is dropped when a new turn begins.
     pub fn weigh(&mut self, report: &mut Option<Report>, thresholds: &Thresholds, timer: &mut Timer) -> Weighed {
         let decided = self.claims.decide(timer);
-        if let Some(state) = decided.as_ref().map(|decided| decided.claim.state) {
+        if let Some((state, at)) = decided.as_ref().map(|decided| (decided.claim.state, decided.claim.at)) {
             if state == State::Working && matches!(self.observed_state, Some(State::Ready | State::Failed)) {
-                *report = None;
+                // A slow source may still be telling of the turn in which the report was made.
+                report.take_if(|report| report.at <= Some(at));
             }
             self.is_in_tool &= state.is_mid_turn();
             self.observed_state = Some(state);

@@ -109,6 +109,9 @@ impl Claims {
         let Some(status) = self.word(Source::StatusFile).or(self.word(Source::Daemon)) else { return events };
         let Some(event) = events else { return Some(status) };
         let is_newer = event.claim.at >= status.claim.at;
+        // A transcript that bears a hook out must not cost the hook its lead.
+        let leading_hook = self.word(Source::Hook).map(|hook| hook.claim);
+        let leading_hook = leading_hook.filter(|hook| hook.state == event.claim.state && hook.at >= status.claim.at);
         Some(match (status.claim.state, event.claim.state) {
             (State::Ready, State::Failed) => {
                 event.because("a status that has no word for an error yields to one that has")
@@ -116,7 +119,7 @@ impl Claims {
             _ if status.is_blind && is_newer => event.because("newer evidence beats older"),
             // One tool may finish while another's dialog is up.
             (State::Waiting, State::Working) => status.because("the harness's own status is current"),
-            _ if event.source == Source::Hook && is_newer && !timer.has_come(event.claim.at + HOOK_LEAD) => {
+            _ if leading_hook.is_some_and(|hook| !timer.has_come(hook.at + HOOK_LEAD)) => {
                 event.because("newer evidence beats older")
             }
             _ => status.because("the harness's own status is current"),

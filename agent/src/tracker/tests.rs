@@ -191,6 +191,19 @@ fn a_reported_wait_outlasts_its_turn_but_not_the_next_prompt_or_a_death() {
 }
 
 #[test]
+fn a_status_that_lags_the_end_of_a_turn_starts_no_new_one() {
+    let mut timeline = Timeline::new();
+    timeline
+        .says(Source::Daemon, Working)
+        .tell(Evidence::Claim(Source::Hook, Some(Claim::new(Ready, "", "line", 1000))));
+    timeline.pass(30).says(Source::Transcript, Ready).says(Source::Daemon, Ready);
+    assert_eq!(timeline.states(), [Working, Ready]);
+
+    timeline.says(Source::Daemon, Working).tell(report(Waiting)).says(Source::Hook, Ready).pass(5000);
+    timeline.says(Source::Daemon, Ready).is(Waiting, Alive, "reported");
+}
+
+#[test]
 fn stalls_are_reported_and_recover() {
     let mut timeline = Timeline::new();
     timeline
