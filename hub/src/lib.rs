@@ -6,6 +6,7 @@
 mod addresses;
 mod auth;
 mod commands;
+mod delivery;
 mod feed;
 mod fleet;
 mod grpc;
@@ -16,6 +17,7 @@ mod listener;
 pub mod notify;
 mod options;
 mod pki;
+mod recent;
 mod record;
 mod refusal;
 mod server;
