@@ -14,8 +14,8 @@ use sitrep_proto::{
 use super::{
     caller::{Caller, from_agent},
     fleet::WAIT,
-    input::{Seconds, SessionName, Text},
-    lookup::{HUB_AWAY, Seen},
+    input::{Seconds, SessionName, Text, invalid},
+    lookup::{HUB_AWAY, NO_SUCH_SESSION, Seen},
     tool::{Effect, Outcome, Tool},
 };
 use crate::control;
@@ -40,8 +40,14 @@ impl<'a> Actor<'a> {
         Ok(Self { caller, host: standing.host, short_id, has_hub: standing.has_hub })
     }
 
-    async fn find(&self, name: &SessionName) -> Result<Session, Refused> {
-        Ok(self.caller.find(&name.0).await?.session)
+    /// A host that this machine may not see is left to the hub, which names the missing role and records the attempt.
+    async fn find(&self, SessionName(name): &SessionName) -> Result<Session, Refused> {
+        match (self.caller.find(name).await, name.split_once(['/', ':'])) {
+            (Err(unknown), Some((host, _))) if unknown.reason == NO_SUCH_SESSION && host != self.host => {
+                Ok(Session { id: name.clone(), host: host.to_owned(), ..Session::default() })
+            }
+            (found, _) => Ok(found?.session),
+        }
     }
 
     async fn on_session(&self, session: &Session, kind: Kind) -> Result<ActResponse, Refused> {
@@ -54,7 +60,7 @@ impl<'a> Actor<'a> {
     }
 
     async fn act(&self, host: &str, request: ActRequest) -> Result<ActResponse, Refused> {
-        request.checked_action().map_err(super::input::invalid)?;
+        request.checked_action().map_err(invalid)?;
         if host == self.host {
             self.caller.agent.act(request).await.map_err(from_agent)
         } else if self.has_hub {

@@ -16,7 +16,7 @@ use crate::{client::Client, output};
 
 pub const HUB_AWAY: &str = "this machine's agent is not connected to a hub; `sitrep doctor` says why";
 const UNREACHABLE: &str = "hub_unreachable";
-const NO_SUCH_SESSION: &str = "no_such_session";
+pub const NO_SUCH_SESSION: &str = "no_such_session";
 const DIAL: Duration = Duration::from_secs(3);
 /// How often a wait looks while it cannot watch the hub.
 const POLL: Duration = Duration::from_millis(500);

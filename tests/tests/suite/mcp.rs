@@ -260,7 +260,7 @@ fn reports_reach_the_views_and_never_outvote_death() {
 
 /// A hub and an agent that can be restarted apart, and the hub's command line.
 fn hub_and_agent(desk: &Machine) -> (Running, Running, String) {
-    desk.write("sitrep/config.toml", "name = 'desk'\nallow_control = true\n");
+    desk.write("sitrep/config.toml", "name = 'desk'\n");
     let hub = desk.start_hub("hub --listen 127.0.0.1:0");
     let again = format!("hub --listen {}", desk.json("whoami")["hub"]);
     let agent = desk.start_agent("");
