@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
+use sitrep_agent::local::LocalError;
 use sitrep_proto::{
     json,
     limits::SENTENCE_CHARS,
@@ -20,6 +21,7 @@ use super::{
 };
 use crate::control;
 
+const UNCONFIRMED: &str = "lost the agent before it answered, so this may or may not have been done; look first";
 const OUTPUT_CHARS: usize = 4000;
 /// Enough lines are asked for to fill `max_chars` even if they are this short.
 const SHORT_LINE_CHARS: usize = 10;
@@ -62,7 +64,10 @@ impl<'a> Actor<'a> {
     async fn act(&self, host: &str, request: ActRequest) -> Result<ActResponse, Refused> {
         request.checked_action().map_err(invalid)?;
         if host == self.host {
-            self.caller.agent.act(request).await.map_err(from_agent)
+            self.caller.agent.act(request).await.map_err(|error| match error {
+                LocalError::Silent(_) => Refused::new("unconfirmed", UNCONFIRMED),
+                error => from_agent(error),
+            })
         } else if self.has_hub {
             let request = ActRequest { on_behalf_of: self.short_id.clone(), ..request };
             control::through_hub(&self.caller.context.home, request).await

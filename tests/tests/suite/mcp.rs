@@ -18,7 +18,7 @@ use crate::commands::up;
 /// A program that takes requests on its stdin, which is a FIFO.
 pub struct Server {
     input: File,
-    pub program: Running,
+    program: Running,
     last_id: Cell<u64>,
     pub called: RefCell<BTreeSet<String>>,
 }
@@ -33,7 +33,7 @@ impl Server {
         Self { input, program, last_id: Cell::new(0), called: RefCell::default() }
     }
 
-    fn initialized(self) -> Self {
+    pub fn initialized(self) -> Self {
         let hello =
             json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
         assert_eq!(self.reply(self.request("initialize", hello))["result"]["serverInfo"]["name"], "sitrep");
@@ -56,7 +56,7 @@ impl Server {
         (&self.input).write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
     }
 
-    pub fn request(&self, method: &str, params: Value) -> u64 {
+    fn request(&self, method: &str, params: Value) -> u64 {
         let id = self.last_id.get() + 1;
         self.last_id.set(id);
         self.write(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string());
@@ -64,9 +64,14 @@ impl Server {
     }
 
     #[track_caller]
-    pub fn reply(&self, id: u64) -> Value {
+    fn reply(&self, id: u64) -> Value {
         self.program.await_line(json!({"id": id}));
         self.program.json_lines().into_iter().map(|(_, line)| line).find(|line| line["id"] == id).unwrap()
+    }
+
+    pub fn tools(&self) -> BTreeSet<String> {
+        let listing = self.reply(self.request("tools/list", json!({})));
+        listing["result"]["tools"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect()
     }
 
     fn begin(&self, tool: &str, input: Value) -> u64 {
@@ -214,8 +219,7 @@ fn every_tool_answers_with_no_agent_and_with_a_broken_config() {
     ] {
         server.refuses(tool, input, "hub_unreachable", "sitrep up");
     }
-    let listed = server.reply(server.request("tools/list", json!({})));
-    assert_eq!(listed["result"]["tools"].as_array().unwrap().len(), server.called.borrow().len());
+    assert_eq!(server.tools(), *server.called.borrow());
 }
 
 #[test]

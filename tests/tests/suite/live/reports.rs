@@ -3,14 +3,29 @@
 use serde_json::{Value, json};
 use sitrep_tests::{
     lab::{Lab, Vm},
+    machine::Running,
     wait,
 };
 
 use super::Subject;
-use crate::mcp::{registration, report};
+use crate::mcp::{Server, registration, report};
 
 fn set_up(vm: &Vm, harness: &str) {
     vm.run(&format!("RIG_SEED_ONLY=1 unshare --net launch {harness} && sitrep setup --harness {harness}"));
+}
+
+/// A harness leaves out a tool whose schema it does not accept.
+fn assert_every_tool_is_offered(vm: &Vm) {
+    let server = Server::start(vm, "sitrep mcp").initialized();
+    let offered = vm.run("jq -c .tools /srv/model.log");
+    for tool in server.tools() {
+        assert!(offered.contains(&format!("{tool}\"")), "{tool}: {offered}");
+    }
+}
+
+fn ask_for(session: &Subject, tool: &str, input: Value) {
+    // The first words must fit on one line of the input box, where `enter` looks for them.
+    session.pane.enter(&format!("Please, when you have a moment: CALL {tool} {input}"));
 }
 
 /// Has the model call a tool, and waits until the turn is over by the harness's own account.
@@ -18,8 +33,7 @@ fn set_up(vm: &Vm, harness: &str) {
 fn call(vm: &Vm, session: &Subject, tool: &str, input: Value) {
     let results = || vm.attempt(r#"grep -c '"input": null' /srv/model.log"#).stdout;
     let before = results();
-    // The first words must fit on one line of the input box, where `enter` looks for them.
-    session.pane.enter(&format!("Please, when you have a moment: CALL {tool} {input}"));
+    ask_for(session, tool, input);
     wait::until("the tool's result to reach the model", results, |now| *now != before && !now.is_empty());
     let sources = || vm.json(&format!("explain {}", session.id))["sources"].as_array().unwrap().clone();
     let says =
@@ -37,6 +51,8 @@ fn each_report_lands_on_its_own_session(vm: &Vm, first: &Subject, second: &Subje
     second.becomes(json!({"state": "failed", "liveness": "alive", "summary": "Second", "task": "Port"}));
     first.becomes(json!({"state": "waiting", "reason": "reported", "summary": "First", "task": null}));
 
+    assert_every_tool_is_offered(vm);
+
     call(vm, first, &registering, registration("codex resume --last"));
     let registered = first.becomes(json!({"state": "ready"}));
     let conversation = registered["conversation_id"].as_str().unwrap();
@@ -52,10 +68,18 @@ fn and_after_clearing(vm: &Vm, cleared: &Subject, second: &Subject, prefix: &str
     second.becomes(json!({"state": "failed", "summary": "Second"}));
 }
 
+fn with_the_agent_gone_the_turn_goes_on(vm: &Vm, up: Running, session: &Subject, prefix: &str) {
+    up.stop("KILL");
+    ask_for(session, &format!("{prefix}report_session_status"), report(json!({})));
+    let told = || vm.attempt("grep agent_unreachable /srv/model.log").stdout;
+    let told = wait::until("the refusal to reach the model", told, |told| !told.is_empty());
+    assert!(!told.contains(r#"is_error\": true"#), "{told}");
+}
+
 fn in_one_process(harness: &str, clear: &str) {
     let lab = Lab::default();
     let vm = lab.vm("vm-a");
-    let _up = vm.start_hub("up");
+    let up = vm.start_hub("up");
     set_up(&vm, harness);
     let (first, second) = (Subject::launch(&vm, &vm, harness), Subject::launch(&vm, &vm, harness));
     each_report_lands_on_its_own_session(&vm, &first, &second, "mcp__sitrep__");
@@ -64,6 +88,7 @@ fn in_one_process(harness: &str, clear: &str) {
     first.pane.enter(clear);
     wait::until("a new conversation", conversation, |now| *now != before);
     and_after_clearing(&vm, &first, &second, "mcp__sitrep__");
+    with_the_agent_gone_the_turn_goes_on(&vm, up, &second, "mcp__sitrep__");
 }
 
 #[test]
@@ -83,7 +108,7 @@ fn pi_reports() {
 fn codex_reports_from_under_its_daemon() {
     let lab = Lab::default();
     let vm = lab.vm("vm-a");
-    let _up = vm.start_hub("up");
+    let up = vm.start_hub("up");
     set_up(&vm, "codex");
     let pane = vm.shell();
     pane.enter("launch codex");
@@ -100,4 +125,5 @@ fn codex_reports_from_under_its_daemon() {
     first.id = vm.await_session(json!({"state": "ready", "terminal": first.pane.place()}))["id"].clone();
     and_after_clearing(&vm, &first, &second, "mcp__sitrep.");
     vm.await_session(json!({"id": old["id"], "summary": null}));
+    with_the_agent_gone_the_turn_goes_on(&vm, up, &second, "mcp__sitrep.");
 }

@@ -1,7 +1,5 @@
 //! A session that supervises others, through the official TypeScript MCP client.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 use sitrep_tests::lab::{Lab, Vm};
 
@@ -81,9 +79,7 @@ fn the_official_client_calls_every_tool_and_acts_only_on_what_it_launched() {
     vm.await_item(&format!("history {child}"), json!({"kind": "action", "actor": id}));
     assert!(!vm.prompts().iter().any(|prompt| prompt.contains("intruder")));
 
-    let tools = boss.reply(boss.request("tools/list", json!({})))["result"]["tools"].clone();
-    let listed = tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned());
-    assert_eq!(listed.collect::<BTreeSet<_>>(), *boss.called.borrow());
+    assert_eq!(boss.tools(), *boss.called.borrow());
 }
 
 #[test]
