@@ -29,7 +29,8 @@ use crate::{
     },
 };
 
-const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
+/// The harnesses all start at once, which on a small, busy VM is slow.
+const VERSION_TIMEOUT: Duration = Duration::from_secs(60);
 /// The hub's clock orders everything, so only a difference that would confuse a person is worth a word.
 const CLOCK_TOLERANCE_MS: u64 = 60_000;
 
