@@ -132,5 +132,5 @@ async fn until_cancelled(context: &RequestContext<RoleServer>) {
             drop(context.peer.notify_progress(progress).await);
         }
     };
-    context.ct.run_until_cancelled::<_>(tell_progress).await.unwrap_or(())
+    context.ct.run_until_cancelled(tell_progress).await.unwrap_or(())
 }

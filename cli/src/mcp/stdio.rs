@@ -76,28 +76,35 @@ async fn read(
         let mut line = Vec::new();
         let length = (&mut stdin).take(LINE_BYTES).read_until(b'\n', &mut line).await.ok().filter(|it| *it > 0)?;
         let is_cut = length as u64 == LINE_BYTES && !line.ends_with(b"\n");
-        let parsed = match std::mem::replace(&mut is_skipping, is_cut) {
+        let line = match std::mem::replace(&mut is_skipping, is_cut) {
             true => continue,
             false if is_cut => {
-                Err((ErrorData::invalid_request(format!("a message may have {} MiB", LINE_BYTES >> 20), None), None))
+                let message = format!("a message may have {} MiB at most", LINE_BYTES >> 20);
+                Line::Broken(ErrorData::invalid_request(message, None), None)
             }
             false => parse(&line),
         };
-        match parsed {
-            Ok(Some(message)) => arrivals.send(message).await.ok()?,
-            Ok(None) => {}
-            Err((error, id)) => outgoing.send(ServerJsonRpcMessage::error(error, id)).await.ok()?,
+        match line {
+            Line::Message(message) => arrivals.send(*message).await.ok()?,
+            Line::Broken(error, id) => outgoing.send(ServerJsonRpcMessage::error(error, id)).await.ok()?,
+            Line::Ignored => {}
         }
     }
 }
 
-/// `None` for what calls for no answer.
-fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, (ErrorData, Option<RequestId>)> {
-    if line.trim_ascii().is_empty() {
-        return Ok(None);
-    }
-    let mut value: Value = serde_json::from_slice(line)
-        .map_err(|error| (ErrorData::parse_error(format!("that line is not JSON: {error}"), None), None))?;
+enum Line {
+    Message(Box<ClientJsonRpcMessage>),
+    Broken(ErrorData, Option<RequestId>),
+    Ignored,
+}
+
+fn parse(line: &[u8]) -> Line {
+    let mut value: Value = match serde_json::from_slice(line) {
+        Ok(value) => value,
+        Err(_) if line.trim_ascii().is_empty() => return Line::Ignored,
+        Err(error) => return Line::Broken(ErrorData::parse_error(format!("that is not JSON: {error}"), None), None),
+    };
+    // Some clients send `"arguments": null` for none, which the SDK refuses.
     if let Some(parameters) = value.get_mut("params").and_then(Value::as_object_mut) {
         parameters.retain(|_, parameter| !parameter.is_null());
     }
@@ -106,9 +113,9 @@ fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, (ErrorData, Option
     // This server asks nothing, and to answer an error with another could go on for ever.
     let is_reply = value.get("result").or(value.get("error")).is_some();
     match serde_json::from_value(value) {
-        Ok(message @ ClientJsonRpcMessage::Request(_)) => Ok(Some(message)),
-        Ok(message @ ClientJsonRpcMessage::Notification(_)) if is_notification => Ok(Some(message)),
-        _ if is_notification || is_reply => Ok(None),
-        _ => Err((ErrorData::invalid_request("that is not a JSON-RPC 2.0 request", None), id)),
+        Ok(message @ ClientJsonRpcMessage::Request(_)) => Line::Message(message.into()),
+        Ok(message @ ClientJsonRpcMessage::Notification(_)) if is_notification => Line::Message(message.into()),
+        _ if is_notification || is_reply => Line::Ignored,
+        _ => Line::Broken(ErrorData::invalid_request("that is not a JSON-RPC 2.0 request", None), id),
     }
 }

@@ -81,7 +81,12 @@ fn in_one_process(harness: &str, clear: &str) {
     let vm = lab.vm("vm-a");
     let up = vm.start_hub("up");
     set_up(&vm, harness);
-    let (first, second) = (Subject::launch(&vm, &vm, harness), Subject::launch(&vm, &vm, harness));
+    let first = Subject::launch(&vm, &vm, harness);
+    // Claude Code otherwise shows its model only the tools that it has searched for.
+    let pane = vm.shell();
+    pane.enter("export RIG_ENV=ENABLE_TOOL_SEARCH=false");
+    pane.launch(harness);
+    let second = Subject::find(&vm, &vm, pane, harness);
     each_report_lands_on_its_own_session(&vm, &first, &second, "mcp__sitrep__");
     let conversation = || vm.json(&format!("show {}", first.id))["conversation_id"].clone();
     let before = conversation();
