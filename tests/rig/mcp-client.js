@@ -3,10 +3,10 @@
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 
-const require = createRequire(import.meta.url);
-const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
-const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
-const Ajv = require("ajv/dist/2020");
+const load = createRequire(import.meta.url);
+const { Client } = load("@modelcontextprotocol/sdk/client/index.js");
+const { StdioClientTransport } = load("@modelcontextprotocol/sdk/client/stdio.js");
+const Ajv = load("ajv/dist/2020");
 
 const CALL_TIMEOUT_MS = 180_000;
 
