@@ -1,9 +1,11 @@
 //! What each kind of channel is sent, and what happens when it will not take it.
 
 use serde_json::{Value, json};
+use sitrep_proto::v1::State;
 use sitrep_tests::{
     machine::{Machine, has},
     receiver::{Receiver, SILENCE},
+    scripted::session,
 };
 
 use super::{Desk, HOSTILE_BODY, HOSTILE_TITLE, hostile, waiting, webhook};
@@ -91,10 +93,10 @@ async fn delivery_is_retried_across_a_restart_and_a_bad_channel_holds_up_no_othe
 
     busy.reply_from_now("200 OK");
     desk.restart(&config);
-    let _agent = desk.agent(vec![waiting("b")]).await;
+    let _agent = desk.agent(vec![session("a", State::Working), waiting("b"), waiting("c")]).await;
     desk.await_outcome("vm/a \"is waiting\" not sent to busy: it no longer applies");
     desk.await_outcome("vm/b \"is waiting\" sent to busy");
-    desk.await_outcome("vm/a \"has failed\" sent to good");
+    desk.await_outcome("vm/c \"is waiting\" sent to good");
     assert_eq!(good.received().len(), 3);
 }
 
