@@ -1,0 +1,32 @@
+// A session's screen, fetched every few seconds while it is shown.
+
+import { peek } from "../data/actions.js";
+import { remote } from "../data/remote.js";
+import { shownState } from "../data/verdict.js";
+import { h } from "../lib/dom.js";
+import { clock, now } from "../lib/time.js";
+import { dotted } from "../lib/words.js";
+import { note, panel } from "./bits.js";
+
+const REFRESH_MS = 2000;
+
+/**
+ * @param {import("../data/fleet.js").Held} session
+ * @param {import("../lib/dom.js").Child} footer
+ */
+export function screenPanel(session, footer) {
+  const isChanging = session.liveness === "alive" || session.liveness === "stalled";
+  const version = isChanging ? performance.now() : session.revision;
+  const load = async () => ({ ...(await peek(session)), at: now() });
+  const { value, error } = remote(`screen ${session.id}`, version, load, REFRESH_MS);
+  const text = value?.output?.trimEnd();
+  const isFresh = !error && isChanging && shownState(session) === session.state;
+  const caption = value && text && dotted(value.source === "transcript" && "from its transcript", isFresh ? "live" : `as of ${clock(value.at)}`);
+  return panel(
+    "Screen",
+    h("span.dim", {}, caption),
+    text && h("div.screen", { tabindex: 0, role: "group", "aria-label": "Terminal" }, h("pre", {}, text)),
+    error ? note(`Cannot read it: ${error}`) : !text && note(value ? (value.message ?? "There is nothing to show.") : "Fetching…"),
+    footer,
+  );
+}
