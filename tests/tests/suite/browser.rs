@@ -1,1 +1,121 @@
+//! The dashboard in real Chromium. The steps are scripts in tests/browser; these tests set the stage for them.
+
+mod cast;
+mod fleet;
+
+use std::{env, fs};
+
+use sitrep_proto::v1::{Answer, Resume, Role, Session, State, action::Kind};
+use sitrep_tests::{
+    hub::TestHub,
+    lab::{Lab, tools},
+    machine::{Machine, Running},
+    scripted::{ScriptedAgent, session},
+    wait,
+};
+
+use self::fleet::Fleet;
+use crate::live::Subject;
+
+const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/browser");
+
+struct Script {
+    running: Running,
+    cues_read: usize,
+}
+
+impl Script {
+    /// Runs on this machine. The script lets Chromium reach only loopback.
+    fn start(machine: &Machine, name: &str, arguments: &[String]) -> Self {
+        let (tools, path) = (tools().display().to_string(), env::var("PATH").unwrap());
+        let variables = format!("SITREP_TEST_TOOLS='{tools}' PATH='{tools}/programs/bin:{path}'");
+        let running = machine.start(&format!("env {variables} node '{SCRIPTS}/{name}' '{}'", arguments.join("' '")));
+        Self { running, cues_read: 0 }
+    }
+
+    /// Lets it run until it gives this cue.
+    fn run_to(&mut self, wanted: &str) {
+        loop {
+            let count = || self.running.json_lines().len();
+            wait::until("the script's next step", count, |count| *count > self.cues_read);
+            let cue = self.running.json_lines().swap_remove(self.cues_read).1["cue"].take();
+            self.cues_read += 1;
+            println!("{cue}");
+            if cue == "end" {
+                assert_eq!((self.running.exit_code(), wanted), (Some(0), "end"));
+            }
+            if cue == wanted {
+                return;
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_real_harness_is_answered_from_a_desk_and_from_a_phone() {
+    let lab = Lab::default();
+    let vm = lab.vm("vm-a");
+    let _up = vm.start_hub("up --allow-control");
+    vm.run("RIG_SEED_ONLY=1 unshare --net launch claude && sitrep setup --harness claude");
+    let session = Subject::launch(&vm, &vm, "claude");
+    for name in ["live.js", "relay.js", "rig.js"] {
+        vm.write(name, &fs::read_to_string(format!("{SCRIPTS}/{name}")).unwrap());
+    }
+    let running = vm.start(&format!("env SITREP_TEST_TOOLS=/srv/tools node /srv/live.js {}", session.id));
+    Script { running, cues_read: 0 }.run_to("end");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs scripts/test"]
+async fn every_page_is_truthful_accessible_and_steady() {
+    let (fleet, machine) = (Fleet::start().await, Machine::local());
+    let (operator, viewer) = (fleet.hub.join("desk", Role::Operator).await, fleet.hub.join("wall", Role::Viewer).await);
+    let links = [operator.login_link().await, operator.login_link().await, viewer.login_link().await];
+    let mut script = Script::start(&machine, "pages.js", &links);
+    script.run_to("reorder the queue");
+    fleet.reorder_with_markup().await;
+    script.run_to("end");
+
+    let answer = |prompt_id: &str, choice: &str, is_text| {
+        Kind::Answer(Answer { prompt_id: prompt_id.into(), choice: choice.into(), is_text })
+    };
+    let expected = [
+        ("data-1/a0".to_owned(), answer("question-1", "Neither, use both", true)),
+        ("data-1/a0".to_owned(), answer("question-1", "2", false)),
+        ("api-1/a0".to_owned(), answer("permission-1", "deny", false)),
+        ("web-2/a0".to_owned(), Kind::Resume(Resume {})),
+    ];
+    assert_eq!(fleet.orders(), expected);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs scripts/test"]
+async fn ten_thousand_sessions_make_a_small_page() {
+    let (hub, machine) = (TestHub::with(fleet::patient()).await, Machine::local());
+    let numbered = |host: usize, number: usize, state| Session {
+        task: format!("Task {host}-{number}."),
+        cwd: "/home/dev/app".into(),
+        branch: format!("work/{number}"),
+        ..session(&format!("s{number}"), state)
+    };
+    let mut agents = Vec::new();
+    for host in 0..100 {
+        let state = |number| if number < 10 { State::Waiting } else { State::Working };
+        let sessions = (0..100).map(|number| numbered(host, number, state(number))).collect();
+        agents.push(ScriptedAgent::online(&hub.join(&format!("vm-{host}"), Role::Agent).await, sessions).await);
+    }
+    let mut script = Script::start(&machine, "crowd.js", &[hub.admin.login_link().await]);
+    script.run_to("change a thousand");
+    for (host, agent) in agents.iter_mut().enumerate() {
+        agent.report((10..20).map(|number| numbered(host, number, State::Waiting))).await;
+    }
+    script.run_to("end");
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn the_line_diff_is_the_shortest() {
+    Machine::local().run(&format!("'{}/programs/bin/node' '{SCRIPTS}/diff.test.js'", tools().display()));
+}
 

@@ -1,0 +1,188 @@
+//! The hosts and sessions of the made-up fleet.
+
+use sitrep_proto::v1::{
+    State::{Ended, Failed, Ready, Waiting, Working},
+    *,
+};
+use sitrep_tests::scripted::session;
+
+pub const LOST_HOST: &str = "edge-1";
+const MARKUP: &str = r#"<img src=x onerror="alert(1)"><b>bold</b>"#;
+/// Name, colour, label.
+const HOSTS: [(&str, &str, (&str, &str)); 6] = [
+    ("api-1", "#3b82f6", ("team", "platform")),
+    ("data-1", "#0d9488", ("team", "ml")),
+    (LOST_HOST, "#5f87af", ("region", "eu-west")),
+    ("gpu-1", "#a855f7", ("team", "ml")),
+    ("web-1", "#db5fa8", ("note", "<b>bold</b>")),
+    ("web-2", "#65a30d", ("team", "storefront")),
+];
+/// Id, harness, state, minutes in it, directory@branch, task.
+const SESSIONS: [(&str, &str, State, u64, &str, &str); 24] = [
+    ("api-1/a0", "claude", Waiting, 14, "api@rate-limits", "Add rate limits to the public API"),
+    ("api-1/a1", "claude", Working, 38, "api@billing-schema", "Move billing to its own schema"),
+    ("api-1/a2", "codex", Working, 6, "api@fix/webhook-retries", "Find why webhooks are sent twice"),
+    ("api-1/a3", "claude", Ready, 52, "gateway@main", "Review the gateway's timeouts"),
+    ("api-1/a4", "pi", Ended, 20, "api@docs/errors", "Document the error codes"),
+    ("api-1/a5", "claude", Ended, 190, "api@deps", "Upgrade tokio"),
+    ("data-1/a0", "codex", Waiting, 2, "pipeline@archive", "Archive events older than a year"),
+    ("data-1/a1", "claude", Working, 71, "pipeline@backfill", "Backfill the sessions table"),
+    ("data-1/a2", "gemini", Ready, 9, "reports@churn", "Explain the churn spike in March"),
+    ("data-1/a3", "opencode", Working, 3, "pipeline@dedupe", "Drop duplicate rows at ingestion"),
+    ("edge-1/a0", "claude", Working, 25, "cdn@purge-by-tag", "Purge the cache by tag"),
+    ("edge-1/a1", "codex", Ready, 80, "cdn@main", "Audit the TLS settings"),
+    ("gpu-1/a0", "codex", Working, 124, "ranker@sweep", "Sweep learning rates for the ranker"),
+    ("gpu-1/a1", "claude", Working, 17, "ranker@int8", "Quantize the embedding model"),
+    ("gpu-1/a2", "pi", Ready, 33, "evals@main", "Compare the last two checkpoints"),
+    ("web-1/a0", "claude", Waiting, 6, "shop@fix/rounding", "Fix rounding in the checkout total"),
+    ("web-1/a1", "claude", Working, 11, "shop@a11y/forms", "Label every field in the address form"),
+    ("web-1/a2", "codex", Working, 1, "shop@search", "Debounce the search box"),
+    ("web-1/a3", "gemini", Ready, 140, "design@tokens", "List the unused colour tokens"),
+    ("web-2/a0", "claude", Failed, 27, "shop@vite", "Replace webpack with Vite"),
+    ("web-2/a1", "opencode", Working, 44, "shop@e2e", "Repair the flaky end-to-end tests"),
+    ("web-2/a2", "claude", Working, 8, "admin@export", "Export orders as CSV"),
+    ("web-2/a3", "codex", Ready, 61, "admin@main", "Triage this week's issues"),
+    ("web-2/a4", "claude", Ended, 42, "shop@images", "Serve product images as AVIF"),
+];
+const SCREEN: &str = "\
+> Move billing to its own schema, a table at a time, and keep the tests green
+
+* The invoice tables are moved. Next are payments and refunds.
+
+* Update(src/billing/payments.rs)
+    Updated with 14 additions and 9 removals
+
+* Bash(cargo test -p billing)
+    running 84 tests
+    test payments::a_refund_cannot_exceed_its_payment ... ok
+    test payments::retries_use_one_idempotency_key ... ok
+
+  Testing... (38m 12s, esc to interrupt)";
+const BEFORE: &str = "\
+export function total(cart: Cart) {
+  let sum = 0;
+  for (const item of cart.items) {
+    sum += round(item.price * item.count);
+  }
+  return sum;
+}
+";
+
+pub struct Story {
+    pub session: Session,
+    /// How long it has been in its state.
+    pub minutes: u64,
+    /// The states before that, oldest first, each with its minutes.
+    pub past: Vec<(State, u64)>,
+    /// Each with how many minutes ago it came.
+    pub feed: Vec<(u64, ProgressEntry)>,
+}
+
+pub fn hosts() -> impl Iterator<Item = (&'static str, Host, Vec<Story>)> {
+    HOSTS.into_iter().map(|(name, color, (key, value))| {
+        let host = Host {
+            color: color.into(),
+            labels: [(key.into(), value.into())].into(),
+            degraded: Vec::from_iter((name == "gpu-1").then(|| "tmux: the server did not answer".into())),
+            allows_control: name != "gpu-1",
+            ..Host::default()
+        };
+        (name, host, (0..SESSIONS.len()).filter(|row| SESSIONS[*row].0.starts_with(name)).map(story).collect())
+    })
+}
+
+fn story(row: usize) -> Story {
+    let (id, harness, state, minutes, place, task) = SESSIONS[row];
+    let (directory, branch) = place.split_once('@').unwrap();
+    let session = Session {
+        harness: harness.into(),
+        task: task.into(),
+        cwd: format!("/home/dev/{directory}"),
+        branch: branch.into(),
+        pid: 41_000 + 37 * row as u32,
+        resume_command: format!("{harness} --resume 7c9e6679-7425-40de"),
+        ..session(id.split_once('/').unwrap().1, state)
+    };
+    let mut random = fastrand::Rng::with_seed(row as u64);
+    let mut past = Vec::new();
+    for _ in 0..random.u8(1..6) {
+        let longest_wait = if random.u8(..5) == 0 { 60 } else { 7 };
+        past.extend([(Working, random.u64(10..50)), (Waiting, random.u64(1..longest_wait))]);
+        past.extend([(Working, random.u64(5..40)), (Ready, random.u64(5..70))]);
+    }
+    past.truncate(past.len() - usize::from(state != Working));
+    let mut story = Story { session, minutes, past, feed: Vec::new() };
+    add_particulars(id, &mut story);
+    story
+}
+
+fn prompt(kind: &str, text: &str, options: &[&str]) -> Option<Prompt> {
+    let options = options.iter().map(|option| option.to_string()).collect();
+    Some(Prompt { id: format!("{kind}-1"), kind: kind.into(), text: text.into(), options })
+}
+
+fn progress(current: u64, total: u64, label: &str) -> Option<Progress> {
+    Some(Progress { current, total, label: label.into() })
+}
+
+fn entry(category: &str, summary: &str, detail: &str) -> ProgressEntry {
+    ProgressEntry { category: category.into(), summary: summary.into(), detail: detail.into(), ..Default::default() }
+}
+
+fn add_particulars(id: &str, Story { session, past, feed, .. }: &mut Story) {
+    match id {
+        "api-1/a0" => {
+            let text = "Bash command\n\ncargo sqlx migrate run\nCreate the rate_limits table\n\nDo you want to proceed?";
+            session.prompt = prompt("permission", text, &["Yes", "Yes, and don't ask again for cargo sqlx", "No"]);
+            session.reason = "permission".into();
+        }
+        "api-1/a1" => {
+            (session.source, session.evidence) = ("hook".into(), "running Bash: cargo test -p billing".into());
+            (session.summary, session.next_action) = ("Moving payments".into(), "Move refunds".into());
+            session.progress = progress(7, 12, "tables");
+            session.usage = Some(Usage { model: "Opus".into(), context_percent: Some(62), cost_usd: Some(4.18) });
+            *past = vec![(Working, 55), (Waiting, 4), (Working, 40), (Waiting, 43), (Working, 30), (Ready, 25)];
+            let moved = ProgressEntry {
+                progress: session.progress.clone(),
+                files_changed: vec!["migrations/0042_invoices.sql".into(), "src/billing/invoices.rs".into()],
+                tools_used: vec!["Edit".into(), "Bash".into()],
+                ..entry("milestone", "Moved the invoice tables", "Views keep the old names working.")
+            };
+            feed.push((35, entry("info", "Mapped the foreign keys", "")));
+            feed.push((24, entry("warning", "Two reports join across schemas", "Both will need a grant.")));
+            feed.push((9, moved));
+        }
+        "data-1/a0" => {
+            let options = ["JSON lines, compressed", "Parquet"];
+            session.prompt = prompt("question", "Which format should the archive use?", &options);
+            session.reason = "question".into();
+        }
+        "data-1/a1" => session.progress = progress(41, 90, "days"),
+        "data-1/a2" => (session.attention, session.summary) = (true, "It follows the price change".into()),
+        "gpu-1/a0" => (session.progress, session.summary) = (progress(18, 24, "runs"), "Best so far: 3e-4".into()),
+        "web-1/a0" => {
+            session.prompt = prompt("diff", "Round once, at the end?", &["approved", "rejected"]);
+            session.reason = "question".into();
+        }
+        "web-2/a0" => (session.reason, session.evidence) = ("crashed".into(), "killed by SIGKILL".into()),
+        "web-2/a1" => session.progress = progress(3, 11, "tests"),
+        _ => {}
+    }
+}
+
+/// A session and a progress entry with HTML in every text.
+pub fn hostile() -> (Session, ProgressEntry) {
+    let mut hostile = Session { prompt: prompt("choice", MARKUP, &[MARKUP]), ..session("evil", Waiting) };
+    for text in [&mut hostile.task, &mut hostile.branch, &mut hostile.summary, &mut hostile.evidence] {
+        *text = MARKUP.into();
+    }
+    (hostile, entry("info", MARKUP, MARKUP))
+}
+
+pub fn output(session: &Session) -> Output {
+    let after = BEFORE.replace("round(item.price * item.count)", "item.price * item.count");
+    let after = after.replace("return sum", "return round(sum)");
+    let diff = Diff { file_path: "src/checkout/total.ts".into(), before: BEFORE.into(), after };
+    let text = if session.task == MARKUP { MARKUP } else { SCREEN };
+    Output { text: text.into(), source: "screen".into(), diff: Some(diff), ..Output::default() }
+}

@@ -1,0 +1,145 @@
+//! A made-up fleet with a day behind it. Its agents show screens, and refuse and record every other order.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use sitrep_hub::Tuning;
+use sitrep_proto::v1::{action::Kind, uplink_request::Message as Said, uplink_response::Message as Heard, *};
+use sitrep_tests::{
+    hub::{Member, TestHub},
+    scripted::{ScriptedAgent, hello},
+};
+use tokio::sync::mpsc;
+
+use super::cast::{self, Story};
+
+const MINUTE_MS: u64 = 60_000;
+
+type Orders = Arc<Mutex<Vec<(String, Kind)>>>;
+
+pub struct Fleet {
+    pub hub: TestHub,
+    orders: Orders,
+    /// For each host that is online, the way to have its agent send an update.
+    updates: Vec<(&'static str, mpsc::Sender<update::Change>)>,
+}
+
+/// So that an agent need not send heartbeats.
+pub fn patient() -> Tuning {
+    Tuning { lost_after: Duration::from_secs(3600), ..Tuning::default() }
+}
+
+impl Fleet {
+    pub async fn start() -> Self {
+        let hub = TestHub::with(patient()).await;
+        let mut hosts = Vec::new();
+        for (name, facts, stories) in cast::hosts() {
+            let member = hub.join(name, Role::Agent).await;
+            let mut agent = connect(&member, &facts).await;
+            agent.inventory(Vec::new(), true).await;
+            for story in &stories {
+                tell(&mut agent, story).await;
+            }
+            agent.beat().await;
+            hosts.push((name, member, facts, stories));
+        }
+        // After a restart, a host is lost until it connects.
+        let mut fleet = Self { hub: hub.restart().await, orders: Orders::default(), updates: Vec::new() };
+        for (name, member, facts, stories) in hosts.into_iter().filter(|host| host.0 != cast::LOST_HOST) {
+            let mut agent = connect(&member.reconnect().await, &facts).await;
+            let sessions = stories.iter().map(|story| aged(story.session.clone(), story.minutes)).collect();
+            agent.say(Said::Inventory(Inventory { sessions, last: true, complete: true })).await;
+            agent.beat().await;
+            let (sender, receiver) = mpsc::channel(8);
+            tokio::spawn(serve(agent, receiver, fleet.orders.clone()));
+            fleet.updates.push((name, sender));
+        }
+        fleet
+    }
+
+    /// On web-1, the waiting session goes on, and one with HTML in every text turns out to have waited longest.
+    pub async fn reorder_with_markup(&self) {
+        let (_, updates) = self.updates.iter().find(|(name, _)| *name == "web-1").unwrap();
+        let (hostile, entry) = cast::hostile();
+        let changes = [
+            update::Change::Session(aged(sitrep_tests::scripted::session("a0", State::Working), 0)),
+            update::Change::Session(aged(hostile, 60)),
+            progress("evil", entry),
+        ];
+        for change in changes {
+            updates.send(change).await.unwrap();
+        }
+    }
+
+    /// Each with its session's id, in the order that they came.
+    pub fn orders(&self) -> Vec<(String, Kind)> {
+        self.orders.lock().unwrap().clone()
+    }
+}
+
+async fn connect(member: &Member, facts: &Host) -> ScriptedAgent {
+    ScriptedAgent::connect(member, Host { descriptor: hello("boot-1").descriptor, ..facts.clone() }).await.unwrap()
+}
+
+fn aged(session: Session, minutes: u64) -> ObservedSession {
+    ObservedSession { session: Some(session), state_age_ms: minutes * MINUTE_MS, session_age_ms: minutes * MINUTE_MS }
+}
+
+fn progress(session: &str, entry: ProgressEntry) -> update::Change {
+    update::Change::Note(Note { session: session.into(), content: Some(note::Content::Progress(entry)) })
+}
+
+async fn update(agent: &mut ScriptedAgent, change: update::Change, minutes_ago: u64) {
+    let update = Update { position: Some(agent.next), age_ms: minutes_ago * MINUTE_MS, change: Some(change) };
+    agent.say(Said::Update(update)).await;
+    agent.next.sequence += 1;
+}
+
+async fn tell(agent: &mut ScriptedAgent, Story { session, minutes, past, feed }: &Story) {
+    let mut ago = minutes + past.iter().map(|(_, length)| length).sum::<u64>();
+    for (state, length) in past {
+        let reason = if *state == State::Waiting { "permission" } else { "" };
+        let (id, task) = (session.id.clone(), session.task.clone());
+        let mut earlier = Session { id, task, reason: reason.into(), episode: ago + 100, ..Session::default() };
+        earlier.set_state(*state);
+        earlier.set_liveness(Liveness::Alive);
+        agent.send(earlier, ago * MINUTE_MS).await;
+        ago -= length;
+    }
+    agent.send(session.clone(), ago * MINUTE_MS).await;
+    for (minutes_ago, entry) in feed {
+        update(agent, progress(&session.id, entry.clone()), *minutes_ago).await;
+    }
+}
+
+async fn serve(mut agent: ScriptedAgent, mut updates: mpsc::Receiver<update::Change>, orders: Orders) {
+    loop {
+        tokio::select! {
+            change = updates.recv() => match change {
+                Some(change) => update(&mut agent, change, 0).await,
+                None => return,
+            },
+            // Its answer keeps `hear` from running out of patience.
+            () = tokio::time::sleep(Duration::from_secs(5)) => agent.say(Said::Heartbeat(Heartbeat::default())).await,
+            heard = agent.hear() => match heard {
+                Ok(Heard::Command(Command { id, action: Some(command::Action::Order(order)) })) => {
+                    let outcome = Some(command_result::Outcome::Order(obey(order, &orders)));
+                    agent.say(Said::Result(CommandResult { id, outcome })).await;
+                }
+                Ok(_) => {}
+                Err(_) => return,
+            },
+        }
+    }
+}
+
+fn obey(order: Order, orders: &Orders) -> OrderResult {
+    let (session, kind) = (order.session.unwrap(), order.action.unwrap().kind.unwrap());
+    if matches!(kind, Kind::Peek(_)) {
+        return OrderResult { output: Some(cast::output(&session)), ..OrderResult::default() };
+    }
+    orders.lock().unwrap().push((session.id, kind));
+    OrderResult { refusal: "unsupported".into(), message: "this host is made up".into(), ..OrderResult::default() }
+}
