@@ -11,7 +11,9 @@ await run(async (browser) => {
   const devtools = await page.context().newCDPSession(page);
   // The page's own CPU time, which a busy machine does not stretch.
   await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
-  const busyMs = async () => 1000 * ((await devtools.send("Performance.getMetrics")).metrics.find((it) => it.name === "TaskDuration")?.value ?? NaN);
+  const busyMs = async () =>
+    1000 *
+    ((await devtools.send("Performance.getMetrics")).metrics.find((it) => it.name === "TaskDuration")?.value ?? NaN);
 
   /** @type {(what: string, steps: () => Promise<unknown>) => Promise<void>} */
   async function measure(what, steps) {

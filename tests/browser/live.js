@@ -6,7 +6,20 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 
 import { startRelay } from "./relay.js";
-import { DESKTOP, PHONE, button, card, checkAccess, cue, expecting, openPage, region, run, sees, until } from "./rig.js";
+import {
+  DESKTOP,
+  PHONE,
+  button,
+  card,
+  checkAccess,
+  cue,
+  expecting,
+  openPage,
+  region,
+  run,
+  sees,
+  until,
+} from "./rig.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -24,7 +37,10 @@ const call = (tool, input) => `CALL mcp__sitrep__${tool} ${JSON.stringify({ sess
 /** @param {string} decision */
 async function harnessIsTold(decision) {
   const pattern = `decision[\\": ]*${decision}`;
-  await until(decision, () => spawnSync("grep", ["-rq", pattern, `${process.env.HOME}`, "--include=*.jsonl"]).status === 0);
+  await until(
+    decision,
+    () => spawnSync("grep", ["-rq", pattern, `${process.env.HOME}`, "--include=*.jsonl"]).status === 0,
+  );
   await becomes("ready");
 }
 

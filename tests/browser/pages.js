@@ -3,7 +3,20 @@
 
 import assert from "node:assert/strict";
 
-import { DESKTOP, PHONE, button, card, checkAccess, cue, expecting, openPage, region, run, sees, until } from "./rig.js";
+import {
+  DESKTOP,
+  PHONE,
+  button,
+  card,
+  checkAccess,
+  cue,
+  expecting,
+  openPage,
+  region,
+  run,
+  sees,
+  until,
+} from "./rig.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -91,14 +104,20 @@ async function updatesDisturbNothing(page) {
   });
   await page.mouse.move(x + 5, y + 5);
   const hover = await page.evaluate(() =>
-    setInterval(() => document.querySelector(".cards")?.dispatchEvent(new Event("pointermove", { bubbles: true })), 100),
+    setInterval(
+      () => document.querySelector(".cards")?.dispatchEvent(new Event("pointermove", { bubbles: true })),
+      100,
+    ),
   );
   cue("reorder the queue");
   await sees(page.locator(".gap"), "now working");
   await card(page, "web-1/evil").waitFor();
   assert.deepEqual(await cardIds(page), [PERMISSION, DIFF, QUESTION, "web-1/evil"]);
   await page.evaluate((timer) => clearInterval(timer), hover);
-  await until("the queue to settle", async () => (await cardIds(page)).join() === ["web-1/evil", PERMISSION, QUESTION].join());
+  await until(
+    "the queue to settle",
+    async () => (await cardIds(page)).join() === ["web-1/evil", PERMISSION, QUESTION].join(),
+  );
   await page.keyboard.type(" both");
   assert.equal(await box.inputValue(), "Neither, use both");
 
@@ -117,7 +136,11 @@ async function updatesDisturbNothing(page) {
 
 /** @param {Page} page */
 async function markupStaysText(page) {
-  const hostile = { "/": card(page, "web-1/evil"), "/sessions/web-1/evil": region(page, "Progress"), "/timeline": page };
+  const hostile = {
+    "/": card(page, "web-1/evil"),
+    "/sessions/web-1/evil": region(page, "Progress"),
+    "/timeline": page,
+  };
   for (const [path, within] of Object.entries(hostile)) {
     await page.goto(origin + path);
     await sees(within, MARKUP);
@@ -158,12 +181,18 @@ async function isAnApp(page) {
   const devtools = await page.context().newCDPSession(page);
   await page.evaluate(async () => void (await navigator.serviceWorker.ready));
   const { installabilityErrors } = await devtools.send("Page.getInstallabilityErrors");
-  assert.deepEqual(installabilityErrors.filter((it) => it.errorId !== "in-incognito"), []);
+  assert.deepEqual(
+    installabilityErrors.filter((it) => it.errorId !== "in-incognito"),
+    [],
+  );
 
   await page.context().grantPermissions(["notifications"]);
   /** @type {Promise<string>} */
   const registered = new Promise((resolve) =>
-    devtools.on("ServiceWorker.workerRegistrationUpdated", ({ registrations: [it] }) => it && resolve(it.registrationId)),
+    devtools.on(
+      "ServiceWorker.workerRegistrationUpdated",
+      ({ registrations: [it] }) => it && resolve(it.registrationId),
+    ),
   );
   await devtools.send("ServiceWorker.enable");
   const alert = { title: "api-1/a0 is waiting", body: MARKUP, url: `${origin}/sessions/api-1/a0`, tag: "a0" };
@@ -200,7 +229,14 @@ await run(async (browser) => {
     Date.now = () => now() + 86_400_000;
   });
   await desk.goto(deskLink);
-  for (const check of [everyPageIsAccessible, tellsTheTruth, filtersLiveInTheAddress, updatesDisturbNothing, markupStaysText, isAnApp]) {
+  for (const check of [
+    everyPageIsAccessible,
+    tellsTheTruth,
+    filtersLiveInTheAddress,
+    updatesDisturbNothing,
+    markupStaysText,
+    isAnApp,
+  ]) {
     await check(desk);
     cue(check.name);
   }

@@ -104,6 +104,13 @@ export const button = (within, name) => within.getByRole("button", { name, exact
 /** @type {(page: Page, id: string) => Locator} */
 export const card = (page, id) => page.getByRole("article", { name: id, exact: true });
 
+/** @type {(page: Page, scheme: string) => Promise<void>} */
+async function savePicture(page, scheme) {
+  await page.waitForFunction(() => !document.querySelector("[data-steady][aria-disabled]"));
+  const name = `${page.viewportSize()?.width}${new URL(page.url()).pathname.replaceAll("/", "-")}-${scheme}`;
+  await page.screenshot({ path: `${process.env.SITREP_PICTURES}/${name}.png` });
+}
+
 /**
  * In light and in dark, axe finds nothing serious. Nothing is wider than the window, either.
  * @param {Page} page
@@ -112,6 +119,7 @@ export async function checkAccess(page) {
   if (await page.evaluate("!window.axe")) await page.evaluate(load("axe-core").source);
   for (const colorScheme of /** @type {const} */ (["dark", "light"])) {
     await page.emulateMedia({ colorScheme });
+    if (process.env.SITREP_PICTURES) await savePicture(page, colorScheme);
     // Only contrast depends on the scheme.
     const options = { resultTypes: ["violations"], runOnly: colorScheme === "dark" ? "color-contrast" : undefined };
     /** @type {{ id: string, impact: string, nodes: { html: string, failureSummary: string }[] }[]} */

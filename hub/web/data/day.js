@@ -22,7 +22,11 @@ export async function loadDay(lengthMs) {
   const to = now();
   // The day before tells what state each session was in at the start.
   const since = new Date(to - lengthMs - DAY).toISOString();
-  const events = await fetchEvents({ since, kind: [...STATE_KINDS, ...PRESENCE_KINDS].join(), limit: `${MOST_EVENTS}` });
+  const events = await fetchEvents({
+    since,
+    kind: [...STATE_KINDS, ...PRESENCE_KINDS].join(),
+    limit: `${MOST_EVENTS}`,
+  });
   const knownFrom = events.length < MOST_EVENTS ? 0 : Date.parse(events[0].time);
   const from = Math.max(to - lengthMs, knownFrom);
 
@@ -45,5 +49,6 @@ export async function loadDay(lengthMs) {
     return { id, host, title, spans, waitedMs: timeIn(spans, "waiting") };
   });
   const shown = lanes.filter((lane) => lane.spans.length > 0).sort((a, b) => b.waitedMs - a.waitedMs);
-  return { from, to, lanes: shown, isCutShort: knownFrom > to - lengthMs };
+  const firstAt = shown.reduce((first, lane) => Math.min(first, lane.spans[0].from), to);
+  return { from: firstAt, to, lanes: shown, isCutShort: knownFrom > to - lengthMs };
 }

@@ -2,11 +2,14 @@
 
 import { redraw } from "../lib/redraw.js";
 import { messageOf } from "../lib/words.js";
+import { Refusal } from "./api.js";
 import { isLive } from "./fleet.js";
 
 /** @typedef {{ value?: any, error?: string, version?: unknown, dueAt: number, isUsed: boolean }} Slot */
 
 const RETRY_MS = 5000;
+/** What is slow for the hub to answer is asked for less often. */
+const REST_PER_WORK = 4;
 /** @type {Map<string, Slot>} */
 const slots = new Map();
 
@@ -23,15 +26,25 @@ export function remote(key, version, load, pauseMs = 500) {
   slots.set(key, slot);
   slot.isUsed = true;
   if (slot.version !== version && performance.now() >= slot.dueAt && isLive() && !document.hidden) {
-    slot.dueAt = Infinity;
-    load()
-      .then(
-        (value) => Object.assign(slot, { value, version, error: undefined, dueAt: performance.now() + pauseMs }),
-        (error) => Object.assign(slot, { error: messageOf(error), dueAt: performance.now() + RETRY_MS }),
-      )
-      .then(redraw);
+    fill(slot, version, load, pauseMs);
   }
   return slot;
+}
+
+/** @type {(slot: Slot, version: unknown, load: () => Promise<unknown>, pauseMs: number) => Promise<void>} */
+async function fill(slot, version, load, pauseMs) {
+  const startedAt = performance.now();
+  slot.dueAt = Infinity;
+  try {
+    Object.assign(slot, { value: await load(), version, error: undefined });
+  } catch (error) {
+    slot.error = messageOf(error);
+    // Asking again would get the same refusal.
+    if (error instanceof Refusal && error.status < 500) slot.version = version;
+  }
+  const tookMs = performance.now() - startedAt;
+  slot.dueAt = performance.now() + Math.max(pauseMs, slot.error ? RETRY_MS : REST_PER_WORK * tookMs);
+  redraw();
 }
 
 /** Drops what was not asked for since the last call. */

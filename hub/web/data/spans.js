@@ -1,4 +1,4 @@
-// Turns events into the stretches of time that a session spent in each state. Pure, but for the hub's words.
+// Turns events into the stretches of time that a session spent in each state.
 
 import { toneOf } from "./verdict.js";
 

@@ -14,6 +14,12 @@ import { isLive } from "./fleet.js";
 export const shownState = (session) => (isLive() || session.liveness === "dead" ? session.state : "unknown");
 
 /**
+ * Whether its process is known to exist now.
+ * @param {Session} session
+ */
+export const isGoingOn = ({ liveness }) => isLive() && (liveness === "alive" || liveness === "stalled");
+
+/**
  * @param {State} state
  * @param {Liveness | null} liveness
  * @returns {Tone}
@@ -39,7 +45,8 @@ export function verdict(session) {
 export const directoryName = (session) => session.cwd?.split("/").findLast(Boolean) ?? "";
 
 /** @param {Session} session */
-export const title = (session) => session.task ?? session.purpose ?? session.alias ?? (directoryName(session) || session.id);
+export const title = (session) =>
+  session.task ?? session.purpose ?? session.alias ?? (directoryName(session) || session.id);
 
 /** @param {Session} session */
 export function reasonWords({ reason, attention, state }) {

@@ -19,5 +19,10 @@ function content() {
 }
 
 export function gatePage() {
-  return h("main.gate", { key: "gate" }, h("img", { src: "/icons/icon.svg", alt: "sitrep", width: 48, height: 48 }), content());
+  return h(
+    "main.gate",
+    { key: "gate" },
+    h("img", { src: "/icons/icon.svg", alt: "sitrep", width: 48, height: 48 }),
+    content(),
+  );
 }

@@ -4,7 +4,7 @@ import { fetchEvents, request } from "../data/api.js";
 import { canAct, fleet, hold, isLive } from "../data/fleet.js";
 import { remote } from "../data/remote.js";
 import { PRESENCE_KINDS, STATE_KINDS, markOf, spansOf, stateMark } from "../data/spans.js";
-import { hostWarning, reasonWords, title, verdict } from "../data/verdict.js";
+import { hostWarning, isGoingOn, reasonWords, title, verdict } from "../data/verdict.js";
 import { h } from "../lib/dom.js";
 import { sessionPath } from "../lib/router.js";
 import { now } from "../lib/time.js";
@@ -52,16 +52,29 @@ function heading(session) {
     {},
     h("p.meta", {}, sessionId(session.id), alias, h("span", {}, session.harness), place(session)),
     h("h1", {}, title(session)),
-    h("p.verdict", {}, stateBadge(session), h("span", {}, "for ", timeInState(session)), h("span.dim", {}, reasonWords(session))),
+    h(
+      "p.verdict",
+      {},
+      stateBadge(session),
+      h("span", {}, "for ", timeInState(session)),
+      h("span.dim", {}, reasonWords(session)),
+    ),
     canAct() && controls(session),
     h(
       "dl.facts",
       {},
-      evidence && [h("dt", {}, "Evidence"), h("dd", {}, evidence, source && h("span.tag", { title: "The source that decided" }, source))],
+      evidence && [
+        h("dt", {}, "Evidence"),
+        h("dd", {}, evidence, source && h("span.tag", { title: "The source that decided" }, source)),
+      ],
       warning && [h("dt", {}, "Host"), h("dd", {}, `${session.host} ${warning}`)],
       summary && summary !== evidence && [h("dt", {}, "Summary"), h("dd", {}, summary)],
       next_action && [h("dt", {}, "Next"), h("dd", {}, next_action)],
-      progress && progress.total > 0 && [h("dt", {}, "Progress"), h("dd", {}, meter(progress), ` ${progress.label ?? ""}`)],
+      progress &&
+        progress.total > 0 && [
+          h("dt", {}, isGoingOn(session) ? "Progress" : "Got to"),
+          h("dd", {}, meter(progress), ` ${progress.label ?? ""}`),
+        ],
     ),
   );
 }
@@ -72,6 +85,7 @@ function view(session) {
   const version = `${revision} ${Math.floor(now() / HISTORY_REFRESH_MS)}`;
   const { value: history, error } = remote(`history ${id}`, version, () => loadHistory(session));
   const asking = { "aria-label": "It asks", tabindex: -1, "data-tone": verdict(session).tone };
+  // The prompt says so itself when the host takes no typing.
   const canType = liveness !== "dead" && !(state === "waiting" && controlObstacle(session));
   return h(
     "div.page.session",
@@ -80,7 +94,8 @@ function view(session) {
     h(
       "div.column",
       {},
-      state === "waiting" && h("section.card", asking, h("article", {}, h("h2", {}, "It asks"), promptView(session, true))),
+      state === "waiting" &&
+        h("section.card", asking, h("article", {}, h("h2", {}, "It asks"), promptView(session, true))),
       canAct() && screenPanel(session, canType && (controlObstacle(session) ?? messageBox(session))),
       error && note(`Cannot fetch its history: ${error}`),
       history && [statesPanel(session, history.marks), progressPanel(id, history.events)],

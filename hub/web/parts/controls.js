@@ -35,7 +35,11 @@ export function controls(session) {
   const { state, liveness, attention, resume_command } = session;
   /** @type {(label: string, onPress: () => unknown, selector?: string) => import("../lib/dom.js").View} */
   const control = (label, onPress, selector = "") =>
-    h("span", { key: label, "data-steady": "" }, button(selector, label, onPress, { "aria-disabled": mustWait(session) }));
+    h(
+      "span",
+      { key: label, "data-steady": "" },
+      button(selector, label, onPress, { "aria-disabled": mustWait(session) }),
+    );
   const host = fleet.hosts.get(session.host);
   const isInReach = host?.allows_control === true && liveness !== "unknown";
   const isDead = liveness === "dead";

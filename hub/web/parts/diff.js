@@ -43,7 +43,12 @@ export function diffOf(session, prompt) {
     "figure.diff",
     {},
     h("figcaption", {}, h("bdi", {}, path), h("span.dim", {}, `+${added} −${removed}`)),
-    h("div.lines", { tabindex: 0, role: "group", "aria-label": `Changes to ${path}` }, lines.slice(0, limit).map(row), more),
+    h(
+      "div.lines",
+      { tabindex: 0, role: "group", "aria-label": `Changes to ${path}` },
+      lines.slice(0, limit).map(row),
+      more,
+    ),
   );
   return { isShown: true, view };
 }

@@ -33,7 +33,11 @@ export function factsPanel(session) {
   const facts = [
     ["Harness", session.harness],
     ["Model", session.model],
-    ["Context", context !== null && h("span.meter", {}, h("span.bar", { vars: { share: `${Math.min(100, context)}%` } }), `${context}% used`)],
+    [
+      "Context",
+      context !== null &&
+        h("span.meter", {}, h("span.bar", { vars: { share: `${Math.min(100, context)}%` } }), `${context}% used`),
+    ],
     ["Cost", cost !== null && `$${cost.toFixed(2)}`],
     ["Directory", session.cwd],
     ["Branch", session.branch],
@@ -46,7 +50,15 @@ export function factsPanel(session) {
     ["Launched by", linked(session.launched_by)],
     ["Purpose", session.purpose],
     ["Resumed from", linked(session.resumed_from)],
-    ["Labels", labelList(labels).length > 0 && h("span.labels", {}, labelList(labels).map((label) => h("span.tag", {}, label)))],
+    [
+      "Labels",
+      labelList(labels).length > 0 &&
+        h(
+          "span.labels",
+          {},
+          labelList(labels).map((label) => h("span.tag", {}, label)),
+        ),
+    ],
   ];
   const rows = facts.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)]);
   const copyButton = command && button("", "Copy", () => copy(command), { "aria-label": "Copy the resume command" });

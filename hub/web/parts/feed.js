@@ -16,7 +16,14 @@ const CATEGORY_ICONS = { warning: "stalled", error: "failed", success: "ready", 
 const when = ({ time }) => h("time.dim", { datetime: time, title: new Date(time).toLocaleString() }, clock(time));
 
 /** @type {(label: string, names: string[]) => import("../lib/dom.js").Child} */
-const nameList = (label, names) => names.length > 0 && h("p.names", {}, label, names.map((name) => h("code.tag", {}, name)));
+const nameList = (label, names) =>
+  names.length > 0 &&
+  h(
+    "p.names",
+    {},
+    label,
+    names.map((name) => h("code.tag", {}, name)),
+  );
 
 /** @param {ProgressEntry} entry */
 function details({ detail, files_changed, tools_used }) {
@@ -36,12 +43,24 @@ export function progressPanel(id, events) {
     return h(
       "li",
       { key: event.revision },
-      h("span.state", { "data-tone": shape, role: "img", "aria-label": entry.category, title: entry.category }, icon(shape)),
+      h(
+        "span.state",
+        { "data-tone": shape, role: "img", "aria-label": entry.category, title: entry.category },
+        icon(shape),
+      ),
       h("div", {}, h("p", {}, entry.summary, meter(entry.progress)), isDetailed && details(entry)),
       when(event),
     );
   });
-  const levels = segments("Detail", [["", "Brief"], ["detailed", "Detailed"]], option("feed"), (feed) => setOptions({ feed }));
+  const levels = segments(
+    "Detail",
+    [
+      ["", "Brief"],
+      ["detailed", "Detailed"],
+    ],
+    option("feed"),
+    (feed) => setOptions({ feed }),
+  );
   if (items.length === 0) return panel("Progress", null, note("It has reported none."));
   return panel("Progress", levels, h("ol.feed", {}, items), more);
 }
@@ -50,13 +69,23 @@ export function progressPanel(id, events) {
 function historyItem(event) {
   const { kind, state, liveness, reason, actor } = event;
   const tone = state && (kind === "state" || kind === "started") ? toneOf(state, liveness) : null;
-  const stateWords = dotted(kind === "started" && kind, state, liveness === "stalled" && liveness, spaced(reason ?? ""));
+  const stateWords = dotted(
+    kind === "started" && kind,
+    state,
+    liveness === "stalled" && liveness,
+    spaced(reason ?? ""),
+  );
   const detail = kind === "task" ? event.task : kind === "report" ? event.summary : event.detail;
   return h(
     "li",
     { key: event.revision },
     h("span.state", { "data-tone": tone }, icon(tone ?? "info")),
-    h("div", {}, h("p", {}, tone ? stateWords : spaced(kind), actor && ` by ${actor}`), detail && h("p.detail", {}, detail)),
+    h(
+      "div",
+      {},
+      h("p", {}, tone ? stateWords : spaced(kind), actor && ` by ${actor}`),
+      detail && h("p.detail", {}, detail),
+    ),
     when(event),
   );
 }

@@ -44,7 +44,12 @@ function stateChips(sessions) {
       { key: state, "data-tone": state, "aria-pressed": `${state === chosen}` },
     ),
   );
-  return h("div.chips", { role: "group", "aria-label": "State" }, chips, isFiltered() && button(".quiet", "Clear filters", clearFilters));
+  return h(
+    "div.chips",
+    { role: "group", "aria-label": "State" },
+    chips,
+    isFiltered() && button(".quiet", "Clear filters", clearFilters),
+  );
 }
 
 function moreFilters() {
@@ -53,10 +58,24 @@ function moreFilters() {
   return h(
     "div.more-filters",
     {},
-    select("host", hosts.map((host) => host.name)),
-    select("harness", sortedSessions().map((session) => session.harness)),
-    select("label", hosts.flatMap((host) => labelList(host.labels))),
-    h("label", {}, h("input", { type: "checkbox", checked: option("all") !== "", onchange }), "Ended over an hour ago too"),
+    select(
+      "host",
+      hosts.map((host) => host.name),
+    ),
+    select(
+      "harness",
+      sortedSessions().map((session) => session.harness),
+    ),
+    select(
+      "label",
+      hosts.flatMap((host) => labelList(host.labels)),
+    ),
+    h(
+      "label",
+      {},
+      h("input", { type: "checkbox", checked: option("all") !== "", onchange }),
+      "Ended over an hour ago too",
+    ),
   );
 }
 
@@ -70,7 +89,9 @@ export function filters(sessions) {
     { role: "search" },
     stateChips(sessions),
     h("span.search", {}, icon("search"), h("input", { ...box, autocomplete: "off", value: option("q"), oninput })),
-    button("", [icon("filter"), inUse > 0 ? `Filters (${inUse})` : "Filters"], () => (isOpen = !isOpen), { "aria-expanded": `${isOpen}` }),
+    button("", [icon("filter"), inUse > 0 ? `Filters (${inUse})` : "Filters"], () => (isOpen = !isOpen), {
+      "aria-expanded": `${isOpen}`,
+    }),
     isOpen && moreFilters(),
   );
 }

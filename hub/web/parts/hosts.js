@@ -3,7 +3,7 @@
 import { hostFilter } from "../data/filter.js";
 import { isLive } from "../data/fleet.js";
 import { sortedHosts } from "../data/order.js";
-import { hostWarning, story } from "../data/verdict.js";
+import { hostWarning, isGoingOn, story } from "../data/verdict.js";
 import { h } from "../lib/dom.js";
 import { option } from "../lib/router.js";
 import { count, labelList } from "../lib/words.js";
@@ -23,7 +23,7 @@ function row(session) {
     stateBadge(session),
     timeInState(session),
     h("span.what", {}, sessionLink(session), h("span.story", {}, story(session))),
-    meter(session.progress),
+    isGoingOn(session) && meter(session.progress),
     place(session),
     h("span.harness", { title: session.id }, session.harness),
   );
@@ -53,7 +53,11 @@ function hostView(host, sessions, firstRows) {
       {},
       h("h3", {}, h("a", { href: `/?${new URLSearchParams({ host: host.name })}` }, hostName(host.name))),
       status(host),
-      h("span.labels", {}, labelList(host.labels).map((label) => h("span.tag", { title: label }, label))),
+      h(
+        "span.labels",
+        {},
+        labelList(host.labels).map((label) => h("span.tag", { title: label }, label)),
+      ),
     ),
     h(
       "div",
@@ -71,7 +75,12 @@ export function hostWarnings() {
   const { limit, more } = paging("warnings", troubled.length, 3, "warning");
   const items = troubled.slice(0, limit).map((host) => {
     const tone = host.status === "lost" || host.status === "conflict" ? "failed" : "stalled";
-    return h("li", { key: host.name, "data-tone": tone }, icon(tone), h("span", {}, hostName(host.name), ` ${hostWarning(host)}`));
+    return h(
+      "li",
+      { key: host.name, "data-tone": tone },
+      icon(tone),
+      h("span", {}, hostName(host.name), ` ${hostWarning(host)}`),
+    );
   });
   return items.length > 0 && h("div.warnings", {}, h("ul", { "aria-label": "Warnings" }, items), more);
 }

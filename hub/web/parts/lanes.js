@@ -33,7 +33,8 @@ function stroke(span, range) {
  * @param {Range} range
  */
 function ticks({ from, to }) {
-  const step = STEPS.find((step) => (to - from) / step <= MOST_TICKS) ?? Math.ceil((to - from) / MOST_TICKS / DAY) * DAY;
+  const step =
+    STEPS.find((step) => (to - from) / step <= MOST_TICKS) ?? Math.ceil((to - from) / MOST_TICKS / DAY) * DAY;
   const zoneMs = new Date(to).getTimezoneOffset() * MINUTE;
   const moments = [];
   for (let at = Math.ceil((from - zoneMs) / step) * step + zoneMs; at < to; at += step) moments.push(at);
@@ -41,14 +42,23 @@ function ticks({ from, to }) {
 }
 
 /** @param {Range} range */
-export const grid = (range) => h("path.grid", { d: ticks(range).map(({ x }) => `M${x.toFixed(1)} 0v2`).join("") });
+export const grid = (range) =>
+  h("path.grid", {
+    d: ticks(range)
+      .map(({ x }) => `M${x.toFixed(1)} 0v2`)
+      .join(""),
+  });
 
 /**
  * @param {string} label
  * @param {import("../lib/dom.js").Child[]} content drawn `WIDTH` wide and 2 high
  */
 export function picture(label, ...content) {
-  return h("svg.lane", { viewBox: `0 0 ${WIDTH} 2`, preserveAspectRatio: "none", role: "img", "aria-label": label }, content);
+  return h(
+    "svg.lane",
+    { viewBox: `0 0 ${WIDTH} 2`, preserveAspectRatio: "none", role: "img", "aria-label": label },
+    content,
+  );
 }
 
 /**
@@ -62,14 +72,20 @@ export function lane(spans, range) {
     return h("path", { key: tone, "data-tone": tone, d: strokes.join("") });
   });
   const waits = spans.filter((span) => span.tone === "waiting").sort((a, b) => b.to - b.from - (a.to - a.from));
-  const tooltips = waits.slice(0, MOST_TOOLTIPS).map((span) =>
-    h("path.tooltip", { d: stroke(span, range) }, h("title", {}, `waited ${brief(span.to - span.from)} from ${clock(span.from)}`)),
-  );
+  const tooltips = waits
+    .slice(0, MOST_TOOLTIPS)
+    .map((span) =>
+      h(
+        "path.tooltip",
+        { d: stroke(span, range) },
+        h("title", {}, `waited ${brief(span.to - span.from)} from ${clock(span.from)}`),
+      ),
+    );
   return picture(tones.map((tone) => total(spans, tone)).join(", "), grid(range), paths, tooltips);
 }
 
 /** @type {(spans: Span[], tone: Tone) => string} */
-const total = (spans, tone) => (timeIn(spans, tone) > 0 ? `${tone} ${brief(timeIn(spans, tone))}` : tone);
+const total = (spans, tone) => (timeIn(spans, tone) >= 1000 ? `${tone} ${brief(timeIn(spans, tone))}` : tone);
 
 /** @param {Range} range */
 export function axis(range) {
@@ -82,10 +98,16 @@ export function axis(range) {
 
 /** @param {Span[]} [spans] if given, only their states are listed, each with its total */
 export function legend(spans) {
-  const tones = TONES.toReversed().filter((tone) => !spans || spans.some((span) => span.tone === tone));
+  const isNotable = (/** @type {Span} */ span) => span.tone !== "unknown" || span.to - span.from >= 1000;
+  const tones = TONES.toReversed().filter((tone) => spans?.some((it) => it.tone === tone && isNotable(it)) ?? true);
   const items = tones.map((tone) => {
     const sample = h("path", { "data-tone": tone, d: tone === "ended" ? "M6 1h3" : "M0 1h15" });
-    return h("li", {}, h("svg.lane", { viewBox: "0 0 15 2", "aria-hidden": "true" }, sample), spans ? total(spans, tone) : tone);
+    return h(
+      "li",
+      {},
+      h("svg.lane", { viewBox: "0 0 15 2", "aria-hidden": "true" }, sample),
+      spans ? total(spans, tone) : tone,
+    );
   });
   return h("ul.legend", {}, items);
 }

@@ -83,7 +83,8 @@ export function promptView(session, hasMessageBox = false) {
       "div.answers",
       {},
       canAct() && obstacle,
-      isAnswerable && (prompt ? answers(session, prompt, diff?.isShown ?? true) : !hasMessageBox && messageBox(session)),
+      isAnswerable &&
+        (prompt ? answers(session, prompt, diff?.isShown ?? true) : !hasMessageBox && messageBox(session)),
     ),
   ];
 }

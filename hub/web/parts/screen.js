@@ -2,7 +2,7 @@
 
 import { peek } from "../data/actions.js";
 import { remote } from "../data/remote.js";
-import { shownState } from "../data/verdict.js";
+import { isGoingOn } from "../data/verdict.js";
 import { h } from "../lib/dom.js";
 import { clock, now } from "../lib/time.js";
 import { dotted } from "../lib/words.js";
@@ -15,18 +15,24 @@ const REFRESH_MS = 2000;
  * @param {import("../lib/dom.js").Child} footer
  */
 export function screenPanel(session, footer) {
-  const isChanging = session.liveness === "alive" || session.liveness === "stalled";
+  if (session.liveness === "unknown") return panel("Screen", null, note("No agent can show it now."), null, footer);
+  const isChanging = session.liveness !== "dead";
   const version = isChanging ? performance.now() : session.revision;
   const load = async () => ({ ...(await peek(session)), at: now() });
   const { value, error } = remote(`screen ${session.id}`, version, load, REFRESH_MS);
   const text = value?.output?.trimEnd();
-  const isFresh = !error && isChanging && shownState(session) === session.state;
-  const caption = value && text && dotted(value.source === "transcript" && "from its transcript", isFresh ? "live" : `as of ${clock(value.at)}`);
+  const isFresh = !error && isGoingOn(session);
+  const caption =
+    value &&
+    text &&
+    dotted(value.source === "transcript" && "from its transcript", isFresh ? "live" : `as of ${clock(value.at)}`);
   return panel(
     "Screen",
     h("span.dim", {}, caption),
     text && h("div.screen", { tabindex: 0, role: "group", "aria-label": "Terminal" }, h("pre", {}, text)),
-    error ? note(`Cannot read it: ${error}`) : !text && note(value ? (value.message ?? "There is nothing to show.") : "Fetching…"),
+    error
+      ? note(`Cannot read it: ${error}`)
+      : !text && note(value ? (value.message ?? "There is nothing to show.") : "Fetching…"),
     footer,
   );
 }

@@ -1,4 +1,6 @@
 //! The dashboard in real Chromium. The steps are scripts in tests/browser; these tests set the stage for them.
+//!
+//! With `SITREP_PICTURES` set to a directory's absolute path, each page is saved there. docs/dashboard.png is one.
 
 mod cast;
 mod fleet;
@@ -28,7 +30,9 @@ impl Script {
     /// Runs on this machine. The script lets Chromium reach only loopback.
     fn start(machine: &Machine, name: &str, arguments: &[String]) -> Self {
         let (tools, path) = (tools().display().to_string(), env::var("PATH").unwrap());
-        let variables = format!("SITREP_TEST_TOOLS='{tools}' PATH='{tools}/programs/bin:{path}'");
+        let pictures = env::var("SITREP_PICTURES").unwrap_or_default();
+        let variables =
+            format!("SITREP_TEST_TOOLS='{tools}' SITREP_PICTURES='{pictures}' PATH='{tools}/programs/bin:{path}'");
         let running = machine.start(&format!("env {variables} node '{SCRIPTS}/{name}' '{}'", arguments.join("' '")));
         Self { running, cues_read: 0 }
     }

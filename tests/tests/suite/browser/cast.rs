@@ -4,7 +4,7 @@ use sitrep_proto::v1::{
     State::{Ended, Failed, Ready, Waiting, Working},
     *,
 };
-use sitrep_tests::scripted::session;
+use sitrep_tests::scripted::{hello, session};
 
 pub const LOST_HOST: &str = "edge-1";
 const MARKUP: &str = r#"<img src=x onerror="alert(1)"><b>bold</b>"#;
@@ -14,7 +14,7 @@ const HOSTS: [(&str, &str, (&str, &str)); 6] = [
     ("data-1", "#0d9488", ("team", "ml")),
     (LOST_HOST, "#5f87af", ("region", "eu-west")),
     ("gpu-1", "#a855f7", ("team", "ml")),
-    ("web-1", "#db5fa8", ("note", "<b>bold</b>")),
+    ("web-1", "#db5fa8", ("team", "storefront")),
     ("web-2", "#65a30d", ("team", "storefront")),
 ];
 /// Id, harness, state, minutes in it, directory@branch, task.
@@ -85,7 +85,7 @@ pub fn hosts() -> impl Iterator<Item = (&'static str, Host, Vec<Story>)> {
             labels: [(key.into(), value.into())].into(),
             degraded: Vec::from_iter((name == "gpu-1").then(|| "tmux: the server did not answer".into())),
             allows_control: name != "gpu-1",
-            ..Host::default()
+            ..hello("boot-1")
         };
         (name, host, (0..SESSIONS.len()).filter(|row| SESSIONS[*row].0.starts_with(name)).map(story).collect())
     })
@@ -177,6 +177,10 @@ pub fn hostile() -> (Session, ProgressEntry) {
         *text = MARKUP.into();
     }
     (hostile, entry("info", MARKUP, MARKUP))
+}
+
+pub fn hostile_host() -> Host {
+    Host { labels: [("note".into(), "<b>bold</b>".into())].into(), allows_control: true, ..hello("boot-1") }
 }
 
 pub fn output(session: &Session) -> Output {

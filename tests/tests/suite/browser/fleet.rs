@@ -8,8 +8,8 @@ use std::{
 use sitrep_hub::Tuning;
 use sitrep_proto::v1::{action::Kind, uplink_request::Message as Said, uplink_response::Message as Heard, *};
 use sitrep_tests::{
-    hub::{Member, TestHub},
-    scripted::{ScriptedAgent, hello},
+    hub::TestHub,
+    scripted::{ScriptedAgent, session},
 };
 use tokio::sync::mpsc;
 
@@ -22,8 +22,8 @@ type Orders = Arc<Mutex<Vec<(String, Kind)>>>;
 pub struct Fleet {
     pub hub: TestHub,
     orders: Orders,
-    /// For each host that is online, the way to have its agent send an update.
-    updates: Vec<(&'static str, mpsc::Sender<update::Change>)>,
+    /// For each host that is online, the way to have its agent say something.
+    updates: Vec<(&'static str, mpsc::Sender<Said>)>,
 }
 
 /// So that an agent need not send heartbeats.
@@ -37,7 +37,7 @@ impl Fleet {
         let mut hosts = Vec::new();
         for (name, facts, stories) in cast::hosts() {
             let member = hub.join(name, Role::Agent).await;
-            let mut agent = connect(&member, &facts).await;
+            let mut agent = ScriptedAgent::connect(&member, facts.clone()).await.unwrap();
             agent.inventory(Vec::new(), true).await;
             for story in &stories {
                 tell(&mut agent, story).await;
@@ -48,7 +48,7 @@ impl Fleet {
         // After a restart, a host is lost until it connects.
         let mut fleet = Self { hub: hub.restart().await, orders: Orders::default(), updates: Vec::new() };
         for (name, member, facts, stories) in hosts.into_iter().filter(|host| host.0 != cast::LOST_HOST) {
-            let mut agent = connect(&member.reconnect().await, &facts).await;
+            let mut agent = ScriptedAgent::connect(&member.reconnect().await, facts).await.unwrap();
             let sessions = stories.iter().map(|story| aged(story.session.clone(), story.minutes)).collect();
             agent.say(Said::Inventory(Inventory { sessions, last: true, complete: true })).await;
             agent.beat().await;
@@ -64,23 +64,20 @@ impl Fleet {
         let (_, updates) = self.updates.iter().find(|(name, _)| *name == "web-1").unwrap();
         let (hostile, entry) = cast::hostile();
         let changes = [
-            update::Change::Session(aged(sitrep_tests::scripted::session("a0", State::Working), 0)),
+            update::Change::Session(aged(session("a0", State::Working), 0)),
             update::Change::Session(aged(hostile, 60)),
             progress("evil", entry),
         ];
         for change in changes {
-            updates.send(change).await.unwrap();
+            updates.send(Said::Update(Update { change: Some(change), ..Update::default() })).await.unwrap();
         }
+        updates.send(Said::Hello(cast::hostile_host())).await.unwrap();
     }
 
     /// Each with its session's id, in the order that they came.
     pub fn orders(&self) -> Vec<(String, Kind)> {
         self.orders.lock().unwrap().clone()
     }
-}
-
-async fn connect(member: &Member, facts: &Host) -> ScriptedAgent {
-    ScriptedAgent::connect(member, Host { descriptor: hello("boot-1").descriptor, ..facts.clone() }).await.unwrap()
 }
 
 fn aged(session: Session, minutes: u64) -> ObservedSession {
@@ -114,11 +111,12 @@ async fn tell(agent: &mut ScriptedAgent, Story { session, minutes, past, feed }:
     }
 }
 
-async fn serve(mut agent: ScriptedAgent, mut updates: mpsc::Receiver<update::Change>, orders: Orders) {
+async fn serve(mut agent: ScriptedAgent, mut updates: mpsc::Receiver<Said>, orders: Orders) {
     loop {
         tokio::select! {
-            change = updates.recv() => match change {
-                Some(change) => update(&mut agent, change, 0).await,
+            said = updates.recv() => match said {
+                Some(Said::Update(Update { change: Some(change), .. })) => update(&mut agent, change, 0).await,
+                Some(said) => agent.say(said).await,
                 None => return,
             },
             // Its answer keeps `hear` from running out of patience.
