@@ -67,7 +67,7 @@ async function send(page, text) {
   await box.fill(text);
   await button(page, "Send").click();
   await until("the box to empty", async () => (await box.inputValue()) === "");
-  await page.getByRole("link", { name: "Sessions" }).click();
+  await page.getByRole("link", { name: "Sessions", exact: true }).click();
 }
 
 /**

@@ -42,7 +42,7 @@ async function everyPageIsAccessible(page) {
   await page.getByRole("link", { name: "Timeline" }).click();
   await sees(page, "Longest wait");
   await checkAccess(page);
-  await page.getByRole("link", { name: "Sessions" }).click();
+  await page.getByRole("link", { name: "Sessions", exact: true }).click();
 }
 
 /** @param {Page} page */

@@ -60,13 +60,14 @@ impl Script {
 fn a_real_harness_is_answered_from_a_desk_and_from_a_phone() {
     let lab = Lab::default();
     let vm = lab.vm("vm-a");
+    // A debug build reads the pages from the checkout, which a VM cannot see if it is under /tmp.
+    let pages = fs::canonicalize(format!("{SCRIPTS}/../../hub/web")).unwrap().display().to_string();
+    Machine::local().run(&format!("cp -r '{pages}' '{SCRIPTS}' '{}'", vm.file("").display()));
+    vm.run(&format!("[ -d '{pages}' ] || (mkdir -p '{pages}' && cp -rT /srv/web '{pages}')"));
     let _up = vm.start_hub("up --allow-control");
     vm.run("RIG_SEED_ONLY=1 unshare --net launch claude && sitrep setup --harness claude");
     let session = Subject::launch(&vm, &vm, "claude");
-    for name in ["live.js", "relay.js", "rig.js"] {
-        vm.write(name, &fs::read_to_string(format!("{SCRIPTS}/{name}")).unwrap());
-    }
-    let running = vm.start(&format!("env SITREP_TEST_TOOLS=/srv/tools node /srv/live.js {}", session.id));
+    let running = vm.start(&format!("env SITREP_TEST_TOOLS=/srv/tools node /srv/browser/live.js {}", session.id));
     Script { running, cues_read: 0 }.run_to("end");
 }
 
@@ -122,4 +123,3 @@ async fn ten_thousand_sessions_make_a_small_page() {
 fn the_line_diff_is_the_shortest() {
     Machine::local().run(&format!("'{}/programs/bin/node' '{SCRIPTS}/diff.test.js'", tools().display()));
 }
-

@@ -132,7 +132,8 @@ fn entry(category: &str, summary: &str, detail: &str) -> ProgressEntry {
 fn add_particulars(id: &str, Story { session, past, feed, .. }: &mut Story) {
     match id {
         "api-1/a0" => {
-            let text = "Bash command\n\ncargo sqlx migrate run\nCreate the rate_limits table\n\nDo you want to proceed?";
+            let text =
+                "Bash command\n\ncargo sqlx migrate run\nCreate the rate_limits table\n\nDo you want to proceed?";
             session.prompt = prompt("permission", text, &["Yes", "Yes, and don't ask again for cargo sqlx", "No"]);
             session.reason = "permission".into();
         }
