@@ -2,9 +2,11 @@
 // It runs in a VM of the lab, beside `sitrep up`. Its argument is the session's id.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFile, execFileSync, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
+import { promisify } from "node:util";
 
+import { mockPushService } from "./push.js";
 import { startRelay } from "./relay.js";
 import {
   DESKTOP,
@@ -126,6 +128,33 @@ async function interruptsAndStops(page) {
   await sees(region(page, "History"), "stop done");
 }
 
+/** @param {Page} page */
+async function turnsNotificationsOnAndOff(page) {
+  const service = await mockPushService(page);
+  await button(page, "Notifications and login").click();
+  await page.getByRole("switch", { name: "Notifications", checked: false }).click();
+  await page.getByRole("switch", { name: "Notifications", checked: true }).waitFor();
+  await promisify(execFile)("sitrep", ["notify", "test"]);
+  assert.equal(service.keysThatPushed[0], await page.evaluate("window.subscribedKey"));
+  await page.getByRole("switch", { name: "Notifications" }).click();
+  await page.getByRole("switch", { name: "Notifications", checked: false }).waitFor();
+  const pushes = service.keysThatPushed.length;
+  await assert.rejects(promisify(execFile)("sitrep", ["notify", "test"]));
+  assert.equal(service.keysThatPushed.length, pushes);
+}
+
+/** @param {Page} page */
+async function opensWithNoHub(page) {
+  await expecting(/ERR_|WebSocket/, async () => {
+    relay.cut();
+    await page.reload();
+    await sees(page, "The hub is out of reach");
+    relay.mend();
+    await page.getByRole("link", { name: "Try again" }).click();
+    await sees(page, "Needs you");
+  });
+}
+
 await run(async (browser) => {
   const desk = await openPage(browser, DESKTOP);
   await logIn(desk);
@@ -137,6 +166,8 @@ await run(async (browser) => {
   assert.deepEqual(await desk.locator(".diff ins code").allInnerTexts(), ["<i>2</i>"]);
   await button(card(desk, id), "Approve").click();
   await harnessIsTold("approved");
+  await turnsNotificationsOnAndOff(desk);
+  await opensWithNoHub(desk);
   await desk.close();
 
   const phone = await openPage(browser, PHONE);

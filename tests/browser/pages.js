@@ -22,7 +22,7 @@ import {
 
 const [deskLink, phoneLink, viewerLink] = process.argv.slice(2);
 const { origin } = new URL(deskLink);
-const [PERMISSION, DIFF, QUESTION, BUSY] = ["api-1/a0", "web-1/a0", "data-1/a0", "api-1/a1"];
+const [PERMISSION, DIFF, QUESTION, BUSY, REPORTED] = ["api-1/a0", "web-1/a0", "data-1/a0", "api-1/a1", "web-1/a1"];
 const MARKUP = `<img src=x onerror="alert(1)"><b>bold</b>`;
 
 /** @param {Page} page */
@@ -88,11 +88,12 @@ async function filtersLiveInTheAddress(page) {
 
 /** @param {Page} page */
 async function updatesDisturbNothing(page) {
+  await until("the buttons to settle", () => button(card(page, PERMISSION), "Allow").isEnabled());
   const box = card(page, QUESTION).getByRole("textbox");
   await box.fill("Neither, use");
   const allow = button(card(page, PERMISSION), "Allow");
   const { x, y } = (await allow.boundingBox()) ?? assert.fail();
-  // Presses it in the instant that it moves, as a finger that was already on its way would.
+  // Presses it in the instant that it moves, as a finger on its way would. The test checks that no order comes of it.
   await allow.evaluate((it) => {
     const from = it.getBoundingClientRect().x;
     const observer = new MutationObserver(() => {
@@ -112,11 +113,11 @@ async function updatesDisturbNothing(page) {
   cue("reorder the queue");
   await sees(page.locator(".gap"), "now working");
   await card(page, "web-1/evil").waitFor();
-  assert.deepEqual(await cardIds(page), [PERMISSION, DIFF, QUESTION, "web-1/evil"]);
+  assert.deepEqual((await cardIds(page)).slice(0, 3), [PERMISSION, DIFF, QUESTION]);
   await page.evaluate((timer) => clearInterval(timer), hover);
   await until(
     "the queue to settle",
-    async () => (await cardIds(page)).join() === ["web-1/evil", PERMISSION, QUESTION].join(),
+    async () => (await cardIds(page)).join() === ["web-1/evil", PERMISSION, QUESTION, REPORTED].join(),
   );
   await page.keyboard.type(" both");
   assert.equal(await box.inputValue(), "Neither, use both");
@@ -128,6 +129,9 @@ async function updatesDisturbNothing(page) {
     await card(page, QUESTION).getByRole("button", { name: "Parquet" }).click();
     await button(card(page, PERMISSION), "Deny").click();
     await sees(page.getByRole("log"), PERMISSION);
+    await card(page, REPORTED).getByRole("textbox").fill("Use the short form");
+    await button(card(page, REPORTED), "Send").click();
+    await sees(page.getByRole("log"), REPORTED);
     await page.goto(`${origin}/sessions/web-2/a0`);
     await button(page, "Resume").click();
     await sees(page.getByRole("log"), "this host is made up");
@@ -218,7 +222,7 @@ await run(async (browser) => {
     await button(phone, "Log out").tap();
     await sees(phone, "You are not logged in");
     await phone.goto(phoneLink);
-    await sees(phone, "That link is used up");
+    await sees(phone, "That link no longer works");
   });
   await checkAccess(phone);
   await phone.close();

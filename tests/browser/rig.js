@@ -106,9 +106,13 @@ export const card = (page, id) => page.getByRole("article", { name: id, exact: t
 
 /** @type {(page: Page, scheme: string) => Promise<void>} */
 async function savePicture(page, scheme) {
+  await page.evaluate(() => scrollTo(0, 0));
   await page.waitForFunction(() => !document.querySelector("[data-steady][aria-disabled]"));
-  const name = `${page.viewportSize()?.width}${new URL(page.url()).pathname.replaceAll("/", "-")}-${scheme}`;
-  await page.screenshot({ path: `${process.env.SITREP_PICTURES}/${name}.png` });
+  const name = `${page.viewportSize()?.width}${page
+    .url()
+    .replace(/.*?:\d+/, "")
+    .replace(/\W/g, "-")}-${scheme}`;
+  await page.screenshot({ path: `${process.env.SITREP_PICTURES}/${name}.png`, fullPage: true });
 }
 
 /**

@@ -11,7 +11,7 @@ function content() {
     return [h("h1", {}, "The hub is out of reach"), h("p", {}, `This page keeps trying.${proxyHint}`)];
   }
   return [
-    h("h1", {}, option("login") === "expired" ? "That link is used up or has expired" : "You are not logged in"),
+    h("h1", {}, option("login") === "expired" ? "That link no longer works" : "You are not logged in"),
     h("p", {}, "On the hub’s machine, or one that has joined it as a viewer or an operator, run"),
     h("pre", {}, "sitrep web"),
     h("p", {}, "Then open the link that it prints, or scan its QR code. Each link works once."),

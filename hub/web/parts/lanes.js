@@ -11,21 +11,22 @@ import { DAY, HOUR, MINUTE, brief, clock, date, timeOfDay } from "../lib/time.js
  */
 
 export const WIDTH = 1000;
-/** So that a short wait or a death can still be seen. */
-const NARROWEST = 3;
 const MOST_TOOLTIPS = 30;
 /** @type {Tone[]} later ones are drawn on top */
 const TONES = ["unknown", "ready", "working", "stalled", "ended", "failed", "waiting"];
 const STEPS = [MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 4 * HOUR, 12 * HOUR, DAY, 7 * DAY];
-const MOST_TICKS = 7;
+
+const isNarrow = () => innerWidth < 760;
 
 /** @type {(at: number, range: Range) => number} */
 const xOf = (at, { from, to }) => (WIDTH * (at - from)) / Math.max(1, to - from);
 
 /** @type {(span: Span, range: Range) => string} */
 function stroke(span, range) {
-  const start = Math.min(xOf(span.from, range), WIDTH - NARROWEST);
-  return `M${start.toFixed(1)} 1H${Math.max(xOf(span.to, range), start + NARROWEST).toFixed(1)}`;
+  // So that a short wait or a death can still be seen.
+  const narrowest = isNarrow() ? 9 : 3;
+  const start = Math.min(xOf(span.from, range), WIDTH - narrowest);
+  return `M${start.toFixed(1)} 1H${Math.max(xOf(span.to, range), start + narrowest).toFixed(1)}`;
 }
 
 /**
@@ -33,8 +34,8 @@ function stroke(span, range) {
  * @param {Range} range
  */
 function ticks({ from, to }) {
-  const step =
-    STEPS.find((step) => (to - from) / step <= MOST_TICKS) ?? Math.ceil((to - from) / MOST_TICKS / DAY) * DAY;
+  const most = isNarrow() ? 5 : 10;
+  const step = STEPS.find((step) => (to - from) / step <= most) ?? Math.ceil((to - from) / most / DAY) * DAY;
   const zoneMs = new Date(to).getTimezoneOffset() * MINUTE;
   const moments = [];
   for (let at = Math.ceil((from - zoneMs) / step) * step + zoneMs; at < to; at += step) moments.push(at);

@@ -7,7 +7,7 @@ mod fleet;
 
 use std::{env, fs};
 
-use sitrep_proto::v1::{Answer, Resume, Role, Session, State, action::Kind};
+use sitrep_proto::v1::{self, Answer, Resume, Role, Session, State, action::Kind};
 use sitrep_tests::{
     hub::TestHub,
     lab::{Lab, tools},
@@ -64,6 +64,7 @@ fn a_real_harness_is_answered_from_a_desk_and_from_a_phone() {
     let pages = fs::canonicalize(format!("{SCRIPTS}/../../hub/web")).unwrap().display().to_string();
     Machine::local().run(&format!("cp -r '{pages}' '{SCRIPTS}' '{}'", vm.file("").display()));
     vm.run(&format!("[ -d '{pages}' ] || (mkdir -p '{pages}' && cp -rT /srv/web '{pages}')"));
+    vm.write("sitrep/config.toml", "[alerts]\nallow_private_push = true\n");
     let _up = vm.start_hub("up --allow-control");
     vm.run("RIG_SEED_ONLY=1 unshare --net launch claude && sitrep setup --harness claude");
     let session = Subject::launch(&vm, &vm, "claude");
@@ -89,6 +90,7 @@ async fn every_page_is_truthful_accessible_and_steady() {
         ("data-1/a0".to_owned(), answer("question-1", "Neither, use both", true)),
         ("data-1/a0".to_owned(), answer("question-1", "2", false)),
         ("api-1/a0".to_owned(), answer("permission-1", "deny", false)),
+        ("web-1/a1".to_owned(), Kind::Send(v1::Send { text: "Use the short form".into() })),
         ("web-2/a0".to_owned(), Kind::Resume(Resume {})),
     ];
     assert_eq!(fleet.orders(), expected);

@@ -59,12 +59,14 @@ impl Fleet {
         fleet
     }
 
-    /// On web-1, the waiting session goes on, and one with HTML in every text turns out to have waited longest.
+    /// On web-1, the waiting session goes on, another says that it waits, and one with HTML in every text turns out
+    /// to have waited longest.
     pub async fn reorder_with_markup(&self) {
         let (_, updates) = self.updates.iter().find(|(name, _)| *name == "web-1").unwrap();
         let (hostile, entry) = cast::hostile();
         let changes = [
             update::Change::Session(aged(session("a0", State::Working), 0)),
+            update::Change::Session(aged(Session { reason: "reported".into(), ..session("a1", State::Waiting) }, 0)),
             update::Change::Session(aged(hostile, 60)),
             progress("evil", entry),
         ];
