@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
+use sitrep_agent::local::LocalError;
 use sitrep_proto::{
     json,
     limits::SENTENCE_CHARS,
@@ -14,12 +15,13 @@ use sitrep_proto::{
 use super::{
     caller::{Caller, from_agent},
     fleet::WAIT,
-    input::{Seconds, SessionName, Text},
-    lookup::{HUB_AWAY, Seen},
+    input::{Seconds, SessionName, Text, invalid},
+    lookup::{HUB_AWAY, NO_SUCH_SESSION, Seen},
     tool::{Effect, Outcome, Tool},
 };
 use crate::control;
 
+const UNCONFIRMED: &str = "lost the agent before it answered, so this may or may not have been done; look first";
 const OUTPUT_CHARS: usize = 4000;
 /// Enough lines are asked for to fill `max_chars` even if they are this short.
 const SHORT_LINE_CHARS: usize = 10;
@@ -40,8 +42,14 @@ impl<'a> Actor<'a> {
         Ok(Self { caller, host: standing.host, short_id, has_hub: standing.has_hub })
     }
 
-    async fn find(&self, name: &SessionName) -> Result<Session, Refused> {
-        Ok(self.caller.find(&name.0).await?.session)
+    /// A host that this machine may not see is left to the hub, which names the missing role and records the attempt.
+    async fn find(&self, SessionName(name): &SessionName) -> Result<Session, Refused> {
+        match (self.caller.find(name).await, name.split_once(['/', ':'])) {
+            (Err(unknown), Some((host, _))) if unknown.reason == NO_SUCH_SESSION && host != self.host => {
+                Ok(Session { id: name.clone(), host: host.to_owned(), ..Session::default() })
+            }
+            (found, _) => Ok(found?.session),
+        }
     }
 
     async fn on_session(&self, session: &Session, kind: Kind) -> Result<ActResponse, Refused> {
@@ -54,9 +62,12 @@ impl<'a> Actor<'a> {
     }
 
     async fn act(&self, host: &str, request: ActRequest) -> Result<ActResponse, Refused> {
-        request.checked_action().map_err(super::input::invalid)?;
+        request.checked_action().map_err(invalid)?;
         if host == self.host {
-            self.caller.agent.act(request).await.map_err(from_agent)
+            self.caller.agent.act(request).await.map_err(|error| match error {
+                LocalError::Silent(_) => Refused::new("unconfirmed", UNCONFIRMED),
+                error => from_agent(error),
+            })
         } else if self.has_hub {
             let request = ActRequest { on_behalf_of: self.short_id.clone(), ..request };
             control::through_hub(&self.caller.context.home, request).await
