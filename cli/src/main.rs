@@ -9,6 +9,7 @@ mod home;
 #[cfg(target_os = "linux")]
 mod mcp;
 mod output;
+mod shown;
 mod signals;
 mod tui;
 

@@ -290,7 +290,7 @@ impl SessionEntry {
             session.set_liveness(Liveness::Unknown);
             session.reason.clone_from(&unreachable.reason);
             session.evidence.clone_from(&unreachable.evidence);
-            session.source = "hub".to_owned();
+            (session.source, session.prompt) = ("hub".to_owned(), None);
             session.since = Some(time::timestamp(unreachable.since_ms));
         }
         session

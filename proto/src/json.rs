@@ -132,6 +132,7 @@ pub fn host(host: &Host) -> Value {
         "degraded": host.degraded,
         "sessions": host.sessions,
         "allows_control": host.allows_control,
+        "last_boot_ended_at": moment(host.last_boot_ended_at),
     })
 }
 

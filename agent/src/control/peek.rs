@@ -20,7 +20,7 @@ fn tail(text: &str, lines: usize) -> String {
 }
 
 impl Window {
-    fn said(&self) -> Vec<Said> {
+    pub(super) fn said(&self) -> Vec<Said> {
         self.transcript
             .as_ref()
             .and_then(|(path, listen)| transcript::read_tail(path, *listen).ok())

@@ -13,7 +13,10 @@ use super::{
     launch::{Started, failed},
     poll, stop,
 };
-use crate::{harness::Harness, local::Refused};
+use crate::{
+    harness::{Harness, transcript::Said},
+    local::Refused,
+};
 
 const TASK: &str = "Reply with the one word OK, and use no tool.";
 const TURN: Duration = Duration::from_secs(60);
@@ -80,11 +83,13 @@ impl Controller<'_> {
         let (mut retrying_since, mut last) = (None, String::new());
         let turn = poll(TURN, async || {
             let target = self.target(id).await?;
+            let has_answered =
+                target.window.transcript.is_none() || matches!(target.window.said().last(), Some(Said::Model(_)));
             *transcript = target.window.transcript.map(|(path, _)| path).or(transcript.take());
             let session = target.session;
             last.clone_from(&session.evidence);
             match session.state() {
-                State::Ready if session.reason.is_empty() => Ok(Some(())),
+                State::Ready if session.reason.is_empty() => Ok(has_answered.then_some(())),
                 State::Ready | State::Failed => Err(failed(format!("its task failed: {}", session.evidence))),
                 State::Waiting => Err(stuck_on(&session)),
                 _ if session.reason == "retrying"

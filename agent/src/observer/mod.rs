@@ -126,6 +126,7 @@ pub struct Observer<'a> {
     tasks: JoinSet<Outcome>,
     news: mpsc::Sender<(ProcessId, News)>,
     next_thorough_scan: Moment,
+    started: Moment,
     /// Oldest first.
     decisions: Vec<OpenDecision>,
     acts: mpsc::Sender<LocalAct>,
@@ -155,6 +156,7 @@ impl<'a> Observer<'a> {
             tasks: JoinSet::new(),
             news: mpsc::channel(1).0,
             next_thorough_scan: 0,
+            started: clock::now(),
         }
     }
 
@@ -275,7 +277,9 @@ impl<'a> Observer<'a> {
     fn publish(&mut self, now: Moment) {
         let scratch = self.options.scratch();
         for published in self.tracker.poll(now) {
-            if published.observed.session.as_ref().is_some_and(|session| scratch == session.cwd) {
+            // One that an earlier run left behind is shown, so that someone can stop it.
+            let is_of_this_run = now.saturating_sub(published.observed.session_age_ms) >= self.started;
+            if is_of_this_run && published.observed.session.as_ref().is_some_and(|session| scratch == session.cwd) {
                 continue;
             }
             self.outbox.spool.borrow_mut().push(published, self.outbox.stamp());

@@ -4,7 +4,7 @@ use anyhow::Result;
 use sitrep_proto::v1::{ActRequest, Answer, Session, State, action::Kind};
 
 use super::{Context, act};
-use crate::{client::Client, output};
+use crate::{client::Client, control, output, shown};
 
 const LOOKS: usize = 25;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(120);
@@ -16,7 +16,7 @@ pub struct Args {
     /// allow (once), deny, an option's number or text, or your own words where the prompt takes them
     #[arg(allow_hyphen_values = true)]
     choice: String,
-    /// The id of the prompt that you saw, from `show` [default: the one that it has now]
+    /// The id of the prompt that you saw, from `show` [default: the one last shown here, or else the present one]
     #[arg(long, value_name = "ID")]
     prompt: Option<String>,
     /// Take CHOICE as your own words, even if it looks like an option
@@ -31,10 +31,20 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
         if !context.json {
             session.prompt.iter().flat_map(output::sessions::prompt).for_each(output::note);
         }
-        (name, prompt_id) = (session.id, session.prompt.map(|prompt| prompt.id));
+        prompt_id = session.prompt.as_ref().map(|it| shown::last(&context.home, &session.id).unwrap_or(it.id.clone()));
+        shown::note(&context.home, [&session]);
+        name = session.id;
     }
     let answer = Answer { prompt_id: prompt_id.unwrap_or_default(), choice: args.choice, is_text: args.text };
-    act::carry_out(&context, ActRequest::on_session(&name, Kind::Answer(answer))).await
+    match control::through_hub(&context.home, ActRequest::on_session(&name, Kind::Answer(answer))).await {
+        Ok(answered) => {
+            // Whatever it asks next has not been shown, and is not to be held against the next answer.
+            let session = answered.session.clone().map(|session| Session { prompt: None, ..session });
+            shown::note(&context.home, &session);
+            act::confirm(&context, &answered)
+        }
+        Err(refused) => act::refuse(&context, &refused),
+    }
 }
 
 /// A hook tells of a wait a moment before its dialog has been read.

@@ -8,6 +8,7 @@ use super::{Context, filters::Filters};
 use crate::{
     client::Client,
     output::{self, style::Text},
+    shown,
 };
 
 const WARNINGS_SHOWN: usize = 5;
@@ -22,6 +23,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     let filter = SessionFilter::from(args.filters);
     let client = Client::connect(&context.home).await?;
     let mut sessions = client.sessions(filter.clone()).await?;
+    shown::note(&context.home, &sessions.items);
     output::sessions::sort(&mut sessions.items);
     if context.json {
         return Ok(output::print_json(&sessions.items.iter().map(json::session).collect())?);

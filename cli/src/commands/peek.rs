@@ -13,6 +13,7 @@ use crate::{
         self,
         style::{DIM, Text},
     },
+    shown,
 };
 
 #[derive(clap::Args)]
@@ -30,6 +31,7 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
         Ok(response) => response,
         Err(refused) => return act::refuse(&context, &refused),
     };
+    shown::note(&context.home, &response.session);
     if context.json {
         output::print_json(&json::outcome(&response))?;
         return Ok(ExitCode::SUCCESS);

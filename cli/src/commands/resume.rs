@@ -12,6 +12,8 @@ use crate::{client::Client, control, output};
 
 /// The sessions that one reboot took are all given the time of that boot, or of the agent's return.
 const SAME_REBOOT_MS: u64 = 60_000;
+/// An orderly shutdown ends sessions before it ends their agent, by up to this long.
+const SHUTDOWN_MS: u64 = 120_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,23 +41,31 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
 }
 
 /// Those that had a terminal and a conversation of their own, and are not back yet.
-fn taken_by_reboot(sessions: &[Session]) -> Vec<&Session> {
-    let rebooted = || sessions.iter().filter(|session| session.reason == "host_rebooted");
-    let latest_ms = rebooted().map(|session| time::to_ms(session.since)).max().unwrap_or(0);
+fn taken_by_reboot(sessions: &[Session], down_ms: u64) -> Vec<&Session> {
+    let is_rebooted = |session: &&Session| session.reason == "host_rebooted";
+    let latest_ms = sessions.iter().filter(is_rebooted).map(|session| time::to_ms(session.since)).max().unwrap_or(0);
+    let was_taken = |session: &Session| match (&*session.reason, time::to_ms(session.since)) {
+        ("host_rebooted", died_ms) => died_ms + SAME_REBOOT_MS >= latest_ms.max(down_ms),
+        ("crashed" | "hung_up", died_ms) => {
+            time::to_ms(session.started_at) < down_ms && died_ms.abs_diff(down_ms) < SHUTDOWN_MS
+        }
+        _ => false,
+    };
     let is_back =
         |old: &Session| sessions.iter().any(|new| new.resumed_from == old.id && new.reason != "never_started");
     let can_return = |it: &Session| it.parent.is_empty() && it.terminal.is_some() && !it.resume_command.is_empty();
-    rebooted()
-        .filter(|it| time::to_ms(it.since) + SAME_REBOOT_MS >= latest_ms && can_return(it) && !is_back(it))
-        .collect()
+    sessions.iter().filter(|it| was_taken(it) && can_return(it) && !is_back(it)).collect()
 }
 
 /// One at a time, since a VM that has just booted has little to spare.
 async fn after_reboot(host: String, context: &Context) -> Result<ExitCode> {
     let filter = SessionFilter { hosts: vec![host.clone()], all: true, ..SessionFilter::default() };
-    let sessions = Client::connect(&context.home).await?.sessions(filter).await?.items;
+    let client = Client::connect(&context.home).await?;
+    let sessions = client.sessions(filter).await?.items;
+    let down_at =
+        client.hosts().await?.items.into_iter().find(|it| it.name == host).and_then(|it| it.last_boot_ended_at);
     let (mut outcomes, mut code) = (Vec::new(), ExitCode::SUCCESS);
-    for session in taken_by_reboot(&sessions) {
+    for session in taken_by_reboot(&sessions, time::to_ms(down_at)) {
         let outcome = control::through_hub(&context.home, request(&session.id)).await;
         outcomes.push(match outcome {
             Ok(resumed) if context.json => json::outcome(&resumed),

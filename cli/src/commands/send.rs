@@ -10,7 +10,7 @@ use super::{
     Context, act,
     wait::{self, TIMED_OUT},
 };
-use crate::{config::Span, control, output};
+use crate::{config::Span, control, output, shown};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,6 +41,7 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     let mut session = sent.session.clone().unwrap_or_default();
     let following = wait::follow(&context.home, &mut session, &[State::Ready, State::Waiting]);
     let code = tokio::time::timeout(args.timeout.0, following).await.unwrap_or(Ok(TIMED_OUT))?;
+    shown::note(&context.home, [&session]);
     let mut seen = None;
     if code == 0 && session.prompt.is_none() {
         let peeked =

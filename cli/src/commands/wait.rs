@@ -7,7 +7,7 @@ use sitrep_proto::{
 };
 
 use super::Context;
-use crate::{client::Client, config::Span, follow::Follower, home::Home, output};
+use crate::{client::Client, config::Span, follow::Follower, home::Home, output, shown};
 
 pub const TIMED_OUT: u8 = 3;
 pub const DEAD_OR_FAILED: u8 = 4;
@@ -28,6 +28,7 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     let (mut session, _) = Client::connect(&context.home).await?.session(args.session).await?;
     let outcome = tokio::time::timeout(args.timeout.0, follow(&context.home, &mut session, &args.states)).await;
     let code = outcome.unwrap_or(Ok(TIMED_OUT))?;
+    shown::note(&context.home, [&session]);
     if context.json {
         output::print_json(&json::session(&session))?;
     } else {

@@ -54,7 +54,7 @@ impl Draft<'_> {
         let before = self.entry(host)?;
         let boot = before.host.descriptor.as_ref().map(|descriptor| descriptor.boot_id.clone()).unwrap_or_default();
         let rebooted = !before.inventoried_boot.is_empty() && before.inventoried_boot != boot;
-        self.mark_online(host, complete.then_some(boot))?;
+        self.mark_online(host, complete.then_some(boot), rebooted)?;
 
         let mut listed = BTreeSet::new();
         for observed in sessions {
@@ -85,8 +85,8 @@ impl Draft<'_> {
         } else {
             ("vanished", "its agent no longer finds its process")
         };
-        session.set_state(session.state().after_unexplained_death());
         session.set_liveness(Liveness::Dead);
+        make_consistent(session);
         (session.reason, session.evidence, session.source) = (reason.into(), evidence.into(), "inventory".into());
         session.since = Some(time::timestamp(self.now_ms));
         session.attention = session.state() == State::Failed;
@@ -178,7 +178,8 @@ fn admit(member: &Member, observed: ObservedSession, observed_at_ms: u64) -> Res
     })
 }
 
-/// Holds any agent to the contract: both axes are set, and a dead session is `ended` or `failed`.
+/// Holds any agent to the contract: both axes are set, and a dead session is `ended` or `failed`, with no prompt
+/// or progress.
 fn make_consistent(session: &mut Session) {
     if session.state() == State::Unspecified {
         session.set_state(State::Unknown);
@@ -188,6 +189,7 @@ fn make_consistent(session: &mut Session) {
     }
     if session.is_dead() {
         session.set_state(session.state().after_unexplained_death());
+        (session.prompt, session.progress) = (None, None);
     }
 }
 

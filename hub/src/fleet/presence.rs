@@ -71,10 +71,20 @@ impl Draft<'_> {
     }
 
     /// Its sessions stay out of reach until the inventory confirms each one.
-    pub(super) fn mark_online(&mut self, name: &str, inventoried_boot: Option<String>) -> Result<(), Refusal> {
+    pub(super) fn mark_online(
+        &mut self,
+        name: &str,
+        inventoried_boot: Option<String>,
+        rebooted: bool,
+    ) -> Result<(), Refusal> {
         let before = self.entry(name)?;
         let mut entry = MemberEntry { unreachable: None, ..before.clone() };
         entry.inventoried_boot = inventoried_boot.unwrap_or(entry.inventoried_boot);
+        if rebooted {
+            let is_quick = entry.host.status().is_reachable();
+            entry.host.last_boot_ended_at =
+                if is_quick { Some(time::timestamp(self.now_ms)) } else { entry.host.last_seen };
+        }
         if !entry.host.status().is_reachable() {
             entry.host.set_status(HostStatus::Online);
             entry.host.last_seen = Some(time::timestamp(self.now_ms));

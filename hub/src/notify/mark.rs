@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use sitrep_proto::{
-    time,
+    certificate::fingerprint,
+    text, time,
     v1::{Liveness, Session, State},
 };
 
@@ -22,6 +23,11 @@ pub struct Mark {
     pub since_ms: u64,
 }
 
+/// Not its id, which also changes when someone types into the dialog or its pane is resized.
+fn digest(prompt: &str) -> String {
+    text::hex(&fingerprint(prompt.split_whitespace().collect::<String>().as_bytes())[..8])
+}
+
 impl Mark {
     pub fn of_session(cause: Cause, session: &Session) -> Self {
         Self {
@@ -29,7 +35,7 @@ impl Mark {
             episode: session.episode,
             state: session.state(),
             liveness: session.liveness(),
-            prompt: session.prompt.as_ref().map(|prompt| prompt.id.clone()).unwrap_or_default(),
+            prompt: session.prompt.as_ref().map(|prompt| digest(&prompt.text)).unwrap_or_default(),
             since_ms: time::to_ms(session.since),
         }
     }

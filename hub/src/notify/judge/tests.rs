@@ -67,7 +67,7 @@ impl Timeline {
 
     fn ask(&mut self, id: &str, prompt: &str) {
         self.state(id, State::Waiting);
-        self.edit(id, |entry| entry.reported.prompt = Some(Prompt { id: prompt.into(), ..Prompt::default() }));
+        self.edit(id, |entry| entry.reported.prompt = Some(Prompt { text: prompt.into(), ..Prompt::default() }));
     }
 
     fn finish(&mut self, id: &str) {

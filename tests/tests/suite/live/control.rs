@@ -39,8 +39,14 @@ fn answers_permissions(desk: &Vm, vm: &Vm, session: &Subject, gated: &str) {
 
     // It asks again, so the answer was for once only.
     desk.run(&format!("sitrep send {id} '{gated} echo ran >>allowed'"));
-    assert_ne!(await_prompt(session, "permission")["id"], prompt["id"]);
+    let second = await_prompt(session, "permission");
+    assert_ne!(second["id"], prompt["id"]);
+    assert!(std::fs::read_to_string(desk.file("sitrep/shown.json")).unwrap().contains(second["id"].as_str().unwrap()));
     desk.refuses(&format!("sitrep answer {id} allow --prompt {}", prompt["id"]), &["changed or gone"]);
+    // As if this machine had last looked while the first prompt was up.
+    desk.write("sitrep/shown.json", &json!({"format": 1, "prompts": {id.as_str().unwrap(): prompt["id"]}}).to_string());
+    let blind = desk.attempt(&format!("sitrep answer {id} allow"));
+    assert!(blind.code == 1 && blind.stderr.contains("changed or gone"), "{blind:#?}");
     desk.run(&format!("sitrep answer {id} deny"));
     session.becomes(json!({"state": "ready"}));
     assert_eq!(vm.run("cat allowed"), "ran");

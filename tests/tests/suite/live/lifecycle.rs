@@ -19,8 +19,9 @@ fn launched_sessions_come_back_after_a_reboot() {
     vm.join(&desk, "");
     let harnesses = ["claude", "codex", "pi"];
     vm.prepare_launches(&harnesses);
+    vm.run("sitrep setup --harness pi");
     let agent = vm.start_agent("--allow-control");
-    let launches = ["claude", "codex --arg=--no-daemon", "codex", "pi"].into_iter().zip(1..);
+    let launches = ["claude", "codex --arg=--no-daemon", "codex", "pi", "pi"].into_iter().zip(1..);
     let before: Vec<Value> = (launches.map(|(harness, number)| {
         let id = desk.run(&format!("sitrep launch {harness} --host vm-a --cwd '~/app' --purpose 'Job {number}' 'SAY word-{number}'"));
         let wanted = json!({"id": id, "state": "ready", "attention": true, "launched_by": "hub-admin", "purpose": format!("Job {number}")});
@@ -29,14 +30,17 @@ fn launched_sessions_come_back_after_a_reboot() {
     .collect();
     desk.refuses(&format!("sitrep resume {}", before[0]["id"]), &["still open"]);
 
+    // An orderly shutdown gets to some sessions before it gets to the agent.
+    vm.run(&format!("kill -TERM {}", before[4]["pid"]));
+    desk.await_session(json!({"id": before[4]["id"], "liveness": "dead"}));
     vm.reboot();
     drop(agent);
     vm.prepare_launches(&harnesses);
     let _agent = vm.start_agent("--allow-control");
-    for old in &before {
+    for old in &before[..4] {
         desk.await_session(json!({"id": old["id"], "liveness": "dead", "reason": "host_rebooted"}));
     }
-    assert_eq!(desk.run("sitrep resume --host vm-a --rebooted").lines().count(), 4);
+    assert_eq!(desk.run("sitrep resume --host vm-a --rebooted").lines().count(), 5);
     assert_eq!(desk.run("sitrep resume --host vm-a --rebooted"), "");
     for (old, number) in before.iter().zip(1..) {
         let same = ["conversation_id", "cwd", "purpose", "harness"].map(|key| (key.to_owned(), old[key].clone()));
