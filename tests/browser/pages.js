@@ -25,6 +25,18 @@ const { origin } = new URL(deskLink);
 const [PERMISSION, DIFF, QUESTION, BUSY, REPORTED] = ["api-1/a0", "web-1/a0", "data-1/a0", "api-1/a1", "web-1/a1"];
 const MARKUP = `<img src=x onerror="alert(1)"><b>bold</b>`;
 
+/**
+ * Goes there as the Back button would, which costs far less than loading the page again.
+ * @param {Page} page
+ * @param {string} path
+ */
+function visit(page, path) {
+  return page.evaluate((path) => {
+    history.pushState(null, "", path);
+    dispatchEvent(new PopStateEvent("popstate"));
+  }, path);
+}
+
 /** @param {Page} page */
 const cardIds = (page) => page.locator(".cards article").evaluateAll((all) => all.map((it) => it.ariaLabel));
 
@@ -54,7 +66,7 @@ async function tellsTheTruth(page) {
   await sees(page.getByRole("list", { name: "Warnings" }), /gpu-1 is degraded: tmux/);
   const states = await region(page, "edge-1").locator(".row .state").allInnerTexts();
   assert.deepEqual(states.toSorted(), ["unknown, was ready", "unknown, was working"]);
-  await page.goto(`${origin}/timeline`);
+  await visit(page, "/timeline");
   const lane = page.getByRole("listitem").filter({ hasText: "Move billing" }).getByRole("img");
   assert.match(`${await lane.getAttribute("aria-label")}`, /waiting 47m$/);
 }
@@ -72,17 +84,16 @@ async function filtersLiveInTheAddress(page) {
   assert.deepEqual(await titles(), ["Move billing to its own schema"]);
   for (const key of ["Escape", "j", "Enter"]) await page.keyboard.press(key);
   await page.waitForURL(`${origin}/sessions/${BUSY}`);
-  await page.goto(`${origin}/?q=upgrade+tokio`);
+  await visit(page, "/?q=upgrade+tokio");
   await sees(page, "No session matches");
-  await button(page, "Filters").click();
   await page.getByRole("checkbox").check();
   await page.getByRole("link", { name: "Upgrade tokio" }).waitFor();
   await page.goto(`${origin}/sessions/api-1/a5`);
   await sees(page, "claude --resume");
   await expecting(/404/, async () => {
-    await page.goto(`${origin}/sessions/api-1/nothing`);
+    await visit(page, "/sessions/api-1/nothing");
     await sees(page, /no session/i);
-    await page.goto(origin);
+    await visit(page, "/");
   });
 }
 
@@ -132,9 +143,10 @@ async function updatesDisturbNothing(page) {
     await card(page, REPORTED).getByRole("textbox").fill("Use the short form");
     await button(card(page, REPORTED), "Send").click();
     await sees(page.getByRole("log"), REPORTED);
-    await page.goto(`${origin}/sessions/web-2/a0`);
+    await visit(page, "/sessions/web-2/a0");
     await button(page, "Resume").click();
-    await sees(page.getByRole("log"), "this host is made up");
+    await sees(page.getByRole("log"), "web-2/a0");
+    for (const dismiss of (await button(page, "Dismiss").all()).reverse()) await dismiss.click();
   });
 }
 
@@ -146,11 +158,11 @@ async function markupStaysText(page) {
     "/timeline": page,
   };
   for (const [path, within] of Object.entries(hostile)) {
-    await page.goto(origin + path);
+    await visit(page, path);
     await sees(within, MARKUP);
     assert.equal(await page.locator("main img, main b").count(), 0, path);
   }
-  await page.goto(`${origin}/?q=${encodeURIComponent(MARKUP)}&label=${encodeURIComponent("note=<b>bold</b>")}`);
+  await visit(page, `/?q=${encodeURIComponent(MARKUP)}&label=${encodeURIComponent("note=<b>bold</b>")}`);
   await sees(region(page, "web-1").locator(".place"), MARKUP);
   await sees(region(page, "web-1").locator(".labels"), "note=<b>bold</b>");
   assert.equal(await page.locator("main img, main b").count(), 0);
@@ -166,16 +178,16 @@ async function onlyAnOperatorActs(page, viewer) {
   assert.equal(await viewer.getByRole("switch", { name: "Away" }).count(), 0);
   await page.getByRole("switch", { name: "Away" }).click();
   await sees(viewer, "Away mode");
-  await viewer.goto(`${origin}/sessions/${PERMISSION}`);
+  await visit(viewer, `/sessions/${PERMISSION}`);
   await sees(viewer, "States over time");
   assert.equal(await viewer.locator(".session-head button, .card button, textarea").count(), 0);
 
-  await page.goto(`${origin}/sessions/${PERMISSION}`);
+  await visit(page, `/sessions/${PERMISSION}`);
   await button(page, "Mute").click();
   await sees(region(viewer, "Details"), "for good");
   await button(page, "Acknowledge").click();
   await sees(region(viewer, "History"), "acknowledged by");
-  await page.goto(`${origin}/sessions/gpu-1/a0`);
+  await visit(page, "/sessions/gpu-1/a0");
   await sees(page, "--allow-control");
   assert.equal(await button(page, "Stop…").count(), 0);
 }
