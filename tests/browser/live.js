@@ -105,9 +105,9 @@ async function seesWhatItMissed(page, loseHub, summary, decision) {
     assert.equal(await card(page, id).count(), 0);
     relay.mend();
     // Only a replay holds this: a fresh snapshot would not.
-    await sees(region(page, "While the hub was out of reach"), summary);
+    await sees(region(page, "While you were disconnected"), summary);
   });
-  await sees(region(page, "While the hub was out of reach"), "→ waiting");
+  await sees(region(page, "While you were disconnected"), "ready → waiting");
   assert.equal(await page.getByText("Lost the hub").count(), 0);
   cue("caught up");
 }

@@ -34,7 +34,12 @@ export async function run(script, hostRule = "EXCLUDE 127.0.0.1") {
   let browser;
   try {
     const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-    const args = ["--disable-gpu", "--disable-software-rasterizer", "--disable-quic", `--host-resolver-rules=${hostRule}, MAP * ~NOTFOUND`];
+    const args = [
+      "--disable-gpu",
+      "--disable-software-rasterizer",
+      "--disable-quic",
+      `--host-resolver-rules=${hostRule}, MAP * ~NOTFOUND`,
+    ];
     browser = await chromium.launch({ executablePath, args });
     await script(browser);
     assert.deepEqual(problems, []);

@@ -1,7 +1,7 @@
 // What the page knows of the fleet, and how the hub's messages change it.
 
 import { setClock } from "../lib/time.js";
-import { noteChange, noteProgress } from "./missed.js";
+import { noteChange, noteMissed } from "./missed.js";
 
 /**
  * A session, with what sorting and searching need worked out once.
@@ -56,7 +56,7 @@ export function apply(message) {
       fleet.isAway = message.away;
       return;
     case "progress_update":
-      if (fleet.link === "lost") noteProgress(message.session, message.summary);
+      if (fleet.link === "lost") noteMissed({ session: message.session, text: message.summary });
       return;
     case "reset":
       spare = { sessions: new Map(), hosts: new Map() };

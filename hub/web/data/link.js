@@ -43,6 +43,7 @@ function endLogin() {
   hangUp();
   resumeToken = "";
   forgetAll();
+  clearMissed();
   redraw();
 }
 

@@ -1,22 +1,22 @@
-// What happened while the page had lost the hub.
+// What happened while the page had lost the hub: each progress entry, and each session's net change of state.
 
 import { dotted, spaced } from "../lib/words.js";
+
+/** @typedef {{ session: string, text: string, from?: string }} Item `from` is set on a change of state */
 
 const MOST_KEPT = 100;
 
 export const missed = {
-  /** @type {{ session: string, text: string }[]} oldest first */
+  /** @type {Item[]} oldest first */
   items: [],
-  total: 0,
+  isCutShort: false,
 };
 
-/**
- * @param {string} session
- * @param {string} text
- */
-export function noteProgress(session, text) {
-  missed.total++;
-  if (missed.items.push({ session, text }) > MOST_KEPT) missed.items.shift();
+/** @param {Item} item */
+export function noteMissed(item) {
+  if (missed.items.push(item) <= MOST_KEPT) return;
+  missed.items.shift();
+  missed.isCutShort = true;
 }
 
 /**
@@ -26,10 +26,14 @@ export function noteProgress(session, text) {
 export function noteChange(before, after) {
   if (before?.state === after.state && before.liveness === after.liveness) return;
   if (!before && after.liveness === "dead" && !after.attention) return;
-  const change = before ? `${before.state} → ${after.state}` : `new, ${after.state}`;
-  noteProgress(after.id, dotted(change, after.liveness === "stalled" && "stalled", spaced(after.reason ?? "")));
+  const earlier = missed.items.find((item) => item.session === after.id && item.from);
+  if (earlier) missed.items.splice(missed.items.indexOf(earlier), 1);
+  const from = earlier?.from ?? before?.state ?? "new";
+  const change = from === after.state ? `${from} again` : `${from} → ${after.state}`;
+  const text = dotted(change, after.liveness === "stalled" && "stalled", spaced(after.reason ?? ""));
+  noteMissed({ session: after.id, text, from });
 }
 
 export function clearMissed() {
-  Object.assign(missed, { items: [], total: 0 });
+  Object.assign(missed, { items: [], isCutShort: false });
 }

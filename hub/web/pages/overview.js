@@ -8,6 +8,7 @@ import { option } from "../lib/router.js";
 import { releasePlaces } from "../lib/steady.js";
 import { filters } from "../parts/filters.js";
 import { hostList, hostWarnings } from "../parts/hosts.js";
+import { missedPanel } from "../parts/missed.js";
 import { queue } from "../parts/queue.js";
 
 let lastSearch = "";
@@ -29,6 +30,7 @@ export function overviewPage() {
     h("h1.unseen", {}, "Sessions"),
     h("div.overview-top", {}, filters(candidates), hostWarnings()),
     queue(sessions),
+    missedPanel(),
     hostList(sessions) ?? emptiness(),
   );
 }

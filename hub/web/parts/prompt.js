@@ -61,6 +61,12 @@ function answers(session, prompt, isSeen) {
   return [options, composer(session, { label, verb: "Answer", submit: (choice) => submit({ choice, is_text: true }) })];
 }
 
+/** @type {(session: Session, hasMessageBox: boolean) => import("../lib/dom.js").Child} */
+function withNoPrompt(session, hasMessageBox) {
+  if (session.reason === "reported") return !hasMessageBox && messageBox(session);
+  return note("Its dialog has not been read. If no buttons appear, answer in its terminal.");
+}
+
 /**
  * @param {Session} session one that is waiting
  * @param {boolean} hasMessageBox whether the page has one for it already
@@ -83,8 +89,7 @@ export function promptView(session, hasMessageBox = false) {
       "div.answers",
       {},
       canAct() && obstacle,
-      isAnswerable &&
-        (prompt ? answers(session, prompt, diff?.isShown ?? true) : !hasMessageBox && messageBox(session)),
+      isAnswerable && (prompt ? answers(session, prompt, diff?.isShown ?? true) : withNoPrompt(session, hasMessageBox)),
     ),
   ];
 }

@@ -32,14 +32,20 @@ function gap(session) {
 
 /** @param {Place} place */
 function card({ item: session, hasLeft }) {
-  const kind = session.prompt?.kind ?? reasonWords(session);
   return h(
     "li.card",
     { key: session.id, "data-tone": verdict(session).tone },
     h(
       "article",
       { inert: hasLeft, "aria-label": session.id },
-      h("header", {}, stateBadge(session), timeInState(session), h("span.dim.cut", {}, kind), sessionId(session.id)),
+      h(
+        "header",
+        {},
+        stateBadge(session),
+        timeInState(session),
+        h("span.dim.cut", {}, reasonWords(session)),
+        sessionId(session.id),
+      ),
       h("h3", {}, sessionLink(session)),
       h("p.meta.cut", {}, `${session.harness} · `, place(session)),
       promptView(session),

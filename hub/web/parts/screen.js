@@ -20,7 +20,8 @@ export function screenPanel(session, footer) {
   const version = isChanging ? performance.now() : session.revision;
   const load = async () => ({ ...(await peek(session)), at: now() });
   const { value, error } = remote(`screen ${session.id}`, version, load, REFRESH_MS);
-  const text = value?.output?.trimEnd();
+  // Harnesses pad their screens, which would push the words out of view.
+  const text = value?.output?.trimEnd().replace(/\n(?: *\n){2,}/g, "\n\n");
   const isFresh = !error && isGoingOn(session);
   const caption =
     value &&

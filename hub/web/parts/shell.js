@@ -3,15 +3,13 @@
 import { request } from "../data/api.js";
 import { canAct, fleet, isLive } from "../data/fleet.js";
 import { connect, logOut } from "../data/link.js";
-import { clearMissed, missed } from "../data/missed.js";
 import { complainOf, dismiss, notices } from "../data/notices.js";
 import { needingAttention } from "../data/order.js";
 import { push, pushObstacle, togglePush } from "../data/push.js";
 import { h } from "../lib/dom.js";
-import { sessionPath } from "../lib/router.js";
 import { brief, clock, now } from "../lib/time.js";
 import { count } from "../lib/words.js";
-import { button, note, panel, sessionId, toggle } from "./bits.js";
+import { button, note, toggle } from "./bits.js";
 import { icon } from "./icons.js";
 
 /** @type {(href: string, words: string) => import("../lib/dom.js").View} */
@@ -50,7 +48,7 @@ function bar(me) {
     {},
     h("span.brand", {}, h("img", { src: "/icons/icon.svg", alt: "", width: 24, height: 24 }), h("span", {}, "sitrep")),
     h("nav", { "aria-label": "Pages" }, tab("/", "Sessions"), tab("/timeline", "Timeline")),
-    h("span.link-status", { "data-tone": isLive() ? "ready" : "failed" }, isLive() ? "Live" : "No hub"),
+    isLive() && h("span.link-status", { "data-tone": "ready" }, "Live"),
     awaySwitch(),
     menu(me),
   );
@@ -64,18 +62,6 @@ function lostBanner() {
     icon("stalled"),
     h("p", {}, h("strong", { role: "alert" }, "Lost the hub. Nothing here is live."), ` ${heard} Reconnecting…`),
     button("", "Try now", connect),
-  );
-}
-
-function missedPanel() {
-  const items = missed.items.map(({ session, text }) =>
-    h("li", {}, h("a", { href: sessionPath(session) }, sessionId(session)), h("span", {}, text)),
-  );
-  const leftOut = missed.total - items.length;
-  return panel(
-    "While the hub was out of reach",
-    button(".quiet", "Dismiss", clearMissed),
-    h("ol.missed", {}, items.reverse(), leftOut > 0 && h("li.dim", {}, `and ${count(leftOut, "earlier change")}`)),
   );
 }
 
@@ -104,7 +90,6 @@ export function shell(me, page) {
       "main",
       { id: "main", tabindex: -1 },
       h("p.unseen", { role: "status" }, isLive() && `Needing you: ${count(needs, "session")}`),
-      isLive() && missed.total > 0 && missedPanel(),
       page,
       noticeList(),
     ),

@@ -1,6 +1,7 @@
 //! The dashboard in real Chromium. The steps are scripts in tests/browser; these tests set the stage for them.
 //!
-//! With `SITREP_PICTURES` set to a directory's absolute path, each page is saved there. docs/dashboard.png is one.
+//! With `SITREP_PICTURES` set to a directory's absolute path, each page is saved there. docs/dashboard.png is the
+//! top of `1360--light.png`, taken with the fonts Inter and JetBrains Mono installed.
 
 mod cast;
 mod fleet;

@@ -163,7 +163,7 @@ fn add_particulars(id: &str, Story { session, past, feed, .. }: &mut Story) {
         "gpu-1/a0" => (session.progress, session.summary) = (progress(18, 24, "runs"), "Best so far: 3e-4".into()),
         "web-1/a0" => {
             session.prompt = prompt("diff", "Round once, at the end?", &["approved", "rejected"]);
-            session.reason = "question".into();
+            session.reason = "decision".into();
         }
         "web-2/a0" => (session.reason, session.evidence) = ("crashed".into(), "killed by SIGKILL".into()),
         "web-2/a1" => session.progress = progress(3, 11, "tests"),
