@@ -35,7 +35,8 @@ worker.addEventListener("notificationclick", (event) => {
 async function show(url) {
   // The login belongs to the address that this browser uses, which need not be the one that the hub knows.
   const here = worker.location.origin;
-  const page = here + new URL(url, here).pathname;
+  const { pathname, search } = new URL(url, here);
+  const page = here + pathname + search;
   const windows = await worker.clients.matchAll({ type: "window" });
   await (windows.find((it) => it.url === page)?.focus() ?? worker.clients.openWindow(page));
 }
