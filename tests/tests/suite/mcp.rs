@@ -41,7 +41,7 @@ impl Server {
     }
 
     /// A server that is a session, and that session's id.
-    fn in_session(machine: &Machine) -> (Self, Value) {
+    pub fn in_session(machine: &Machine) -> (Self, Value) {
         let server = Self::start(machine, "sitrep run -- sitrep mcp").initialized();
         let id = server.await_session();
         machine.await_session(json!({"id": id}));
@@ -74,14 +74,14 @@ impl Server {
         listing["result"]["tools"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect()
     }
 
-    fn begin(&self, tool: &str, input: Value) -> u64 {
+    pub fn begin(&self, tool: &str, input: Value) -> u64 {
         self.called.borrow_mut().insert(tool.to_owned());
         self.request("tools/call", json!({"name": tool, "arguments": input}))
     }
 
     /// Every result, a refusal too, is one text block of JSON that is not marked as an error.
     #[track_caller]
-    fn result(&self, id: u64) -> Value {
+    pub fn result(&self, id: u64) -> Value {
         let reply = self.reply(id);
         let blocks = reply["result"]["content"].as_array().map_or(0, Vec::len);
         assert!(blocks == 1 && reply["result"]["isError"] != true, "{reply}");

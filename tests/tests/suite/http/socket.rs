@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 use sitrep_proto::v1::{uplink_request::Message as Said, *};
 use sitrep_tests::{
-    machine::has,
+    machine::{Machine, has},
     scripted::{ScriptedAgent, session},
     wait,
 };
@@ -14,8 +14,11 @@ use tokio_tungstenite::{
     tungstenite::{Error, Message, client::IntoClientRequest, http::HeaderName},
 };
 
-use super::Visitor;
-use crate::top::{large_fleet, patient_hub};
+use super::{Visitor, curl};
+use crate::{
+    mcp::{Server, decision, progress},
+    top::{large_fleet, patient_hub},
+};
 
 struct Socket(WebSocketStream<TcpStream>);
 
@@ -154,4 +157,41 @@ async fn sockets_are_limited_and_leave_room_for_requests() {
     assert!(browser.get("/metrics").await.body.contains("sitrep_dashboards 256"));
     sockets.pop();
     wait::until_async("a free place", one_more, Option::is_none).await;
+}
+
+#[tokio::test]
+async fn a_session_reaches_its_user_who_is_away_and_is_answered_from_the_page() {
+    let desk = Machine::local();
+    let command = format!("['/bin/sh', '-c', 'cat >>{}/alerts']", desk.root.display());
+    desk.write(
+        "sitrep/config.toml",
+        &format!("[alerts]\nsettle = '0s'\n[[notify]]\nkind = 'command'\ncommand = {command}"),
+    );
+    let _up = desk.start_hub("up --listen 127.0.0.1:0");
+    let url = desk.json("away on")["web_url"].as_str().unwrap().to_owned();
+    let credential = format!("Authorization: Bearer {}", desk.run("sitrep web --api-token"));
+    let visitor = Visitor { address: url.trim_start_matches("http://").parse().unwrap(), credential };
+    let mut socket = Socket::open(&visitor, "").await;
+    let (server, id) = Server::in_session(&desk);
+    let heard = json!({"afkMode": true, "clientConnected": true, "sessionId": id});
+    wait::until("an audience", || server.call("get_afk_status", json!({})), |status| *status == heard);
+
+    // On a busy machine the hub's word may come too late for the reply.
+    wait::until(
+        "a delivery",
+        || server.call("notify_session_progress", progress(json!({}))),
+        |it| it["delivered"] == true,
+    );
+    socket.until(json!({"type": "progress_update", "session": id, "summary": "Built", "filesChanged": []})).await;
+
+    let asking = server.begin("get_user_decision", decision(json!({"type": "choice", "options": ["Now", "Later"]})));
+    let prompt =
+        socket.until(json!({"session": {"state": "waiting"}})).await.pop().unwrap()["session"]["prompt"].clone();
+    let page = format!("{url}/sessions/{}", id.as_str().unwrap());
+    let alerts = || std::fs::read_to_string(desk.file("alerts")).unwrap_or_default();
+    wait::until("both alerts", alerts, |sent| ["milestone", "Ship it?", &page].iter().all(|it| sent.contains(it)));
+    let answer = json!({"prompt_id": prompt["id"], "choice": 2}).to_string();
+    let route = format!("{url}/api/v1/sessions/{}/answer", id.as_str().unwrap());
+    assert_eq!(curl(&["-H", &visitor.credential, "-d", &answer, &route]).await.json()["ok"], true);
+    assert_eq!(server.result(asking), json!({"decision": "Later", "timedOut": false}));
 }

@@ -77,6 +77,8 @@ fn tmux_socket_confines_the_agent() {
 fn a_paused_tmux_degrades_the_host_and_changes_no_session() {
     let lab = Lab::default();
     let vm = lab.vm("vm-a");
+    let channel = "[[notify]]\nkind = 'command'\ncommand = ['/bin/sh', '-c', '/bin/cat >>/srv/alerts']";
+    vm.write("sitrep/config.toml", &format!("[alerts]\nsettle = '0s'\n{channel}"));
     // Nor does the agent need tmux on its PATH.
     let up = vm.start("env PATH=/srv/bin sitrep up");
     up.await_message("connected to the hub");
@@ -86,8 +88,15 @@ fn a_paused_tmux_degrades_the_host_and_changes_no_session() {
     vm.await_item("hosts", json!({"degraded": ["tmux /tmp/tmux-0/default: its server is stopped"]}));
     assert!(vm.attempt("sitrep ls").stderr.contains("vm-a is degraded"));
     vm.run(&format!("kill -CONT {server}"));
+    let pid = session.becomes(json!({"state": "ready"}))["pid"].clone();
     vm.await_item("hosts", json!({"degraded": []}));
     assert_eq!(session.states(), ["ready"]);
+
+    // The first alert is for a death that is real.
+    session.set_working();
+    vm.run(&format!("kill -9 {pid}"));
+    vm.await_item("history", json!({"kind": "alert"}));
+    assert_eq!(vm.run("jq -r .cause /srv/alerts"), "failed");
 }
 
 #[test]
