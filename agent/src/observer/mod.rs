@@ -200,11 +200,14 @@ impl<'a> Observer<'a> {
 
     /// Takes back the sessions of the last run, and has a first look at the machine.
     fn restore(&mut self) {
+        // A container that restarts keeps its machine's clock, so what it took cannot be dated to the boot alone.
+        let last_written = self.outbox.spool.borrow().living().map(|(_, stamp)| stamp.unix_ms).max();
+        let rebooted_at = clock::from_unix_ms(last_written.unwrap_or(0));
         for (published, stamp) in self.outbox.spool.borrow().living() {
             if stamp.boot_id == self.outbox.boot_id {
                 self.tracker.restore(published, stamp.moment, clock::now());
             } else {
-                self.tracker.restore_after_reboot(published);
+                self.tracker.restore_after_reboot(published, rebooted_at);
             }
         }
         let restored: Vec<Subject> = self.tracker.subjects().cloned().collect();

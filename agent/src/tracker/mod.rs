@@ -144,9 +144,9 @@ impl Tracker {
     }
 
     /// Takes back a session of an earlier boot, which is therefore dead.
-    pub fn restore_after_reboot(&mut self, published: Published) {
-        let mut tracked = Tracked::restore(published.observed, published.memory, 0, 0, self.thresholds);
-        tracked.die(0, None, Some(ending::Omen::Reboot));
+    pub fn restore_after_reboot(&mut self, published: Published, at: Moment) {
+        let mut tracked = Tracked::restore(published.observed, published.memory, at, at, self.thresholds);
+        tracked.die(at, None, Some(ending::Omen::Reboot));
         self.rebooted.push(tracked);
     }
 

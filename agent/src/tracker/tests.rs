@@ -234,7 +234,7 @@ fn a_restart_repeats_nothing_and_a_reboot_is_a_death() {
     // The new boot has a process with the same pid and start time.
     let mut timeline =
         Timeline { tracker: Tracker::new("another".into(), Thresholds::default()), now: 0, published: Vec::new() };
-    timeline.tracker.restore_after_reboot(last);
+    timeline.tracker.restore_after_reboot(last, 0);
     timeline.tell(found()).is(Failed, Dead, "host_rebooted").says(Source::StatusFile, Ready);
     assert_ne!(timeline.sessions()[0].id, timeline.sessions()[1].id);
 }

@@ -45,7 +45,7 @@ fn taken_by_reboot(sessions: &[Session], down_ms: u64) -> Vec<&Session> {
     let is_rebooted = |session: &&Session| session.reason == "host_rebooted";
     let latest_ms = sessions.iter().filter(is_rebooted).map(|session| time::to_ms(session.since)).max().unwrap_or(0);
     let was_taken = |session: &Session| match (&*session.reason, time::to_ms(session.since)) {
-        ("host_rebooted", died_ms) => died_ms + SAME_REBOOT_MS >= latest_ms.max(down_ms),
+        ("host_rebooted", died_ms) => died_ms + SAME_REBOOT_MS >= latest_ms,
         ("crashed" | "hung_up", died_ms) => {
             time::to_ms(session.started_at) < down_ms && died_ms.abs_diff(down_ms) < SHUTDOWN_MS
         }
