@@ -76,8 +76,9 @@ pub fn link(terminals: &[Terminal<'_>], conversations: &[Conversation<'_>], visi
         .collect();
 
     // The rest is inferred by going through the conversations in the order in which they were opened.
+    // A daemon closes an abandoned thread and loads it afresh when a terminal asks for it.
     let asked_for =
-        terminals.iter().map(|it| conversations.iter().position(|other| other.id == it.asked_for && it.resumes));
+        terminals.iter().map(|it| conversations.iter().position(|other| other.id == it.asked_for && !other.is_abandoned));
     let asked_for: Vec<_> = asked_for.collect();
     let is_open = |it: &usize| !conversations[*it].is_abandoned && !asked_for.contains(&Some(*it));
     let mut order: Vec<usize> = (0..conversations.len()).filter(is_open).collect();
@@ -182,7 +183,7 @@ mod tests {
 
     #[test]
     fn a_terminal_shows_the_conversation_that_it_was_started_with() {
-        let left = |id| Conversation { id, opened: 1000, is_abandoned: true, ..Conversation::default() };
+        let left = |id| Conversation { id, opened: 11_000, is_reopened: true, ..Conversation::default() };
         let terminal = |asked_for| Terminal { started: 10_000, resumes: true, asked_for, ..Terminal::default() };
         let links = link(&[terminal(IDS[1]), terminal(IDS[0])], &[left(IDS[0]), left(IDS[1])], Visible::FromStart);
         assert_eq!(links, [Some(1), Some(0)]);
