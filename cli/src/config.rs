@@ -1,5 +1,7 @@
 //! `config.toml`, with `SITREP_*` variables laid over it. Commands lay their flags over that.
 
+mod keep;
+
 use std::{
     collections::BTreeMap,
     env,
@@ -17,6 +19,8 @@ use sitrep_proto::{
     DEFAULT_PORT, files,
     names::{self, Address, Color, Name},
 };
+
+use self::keep::{KeepFor, KeepSize};
 
 const FORMAT: u32 = 1;
 
@@ -50,6 +54,14 @@ pub struct Config {
     pub lost_after: Option<Span>,
     #[serde(deserialize_with = "parsed")]
     pub certificate_lifetime: Option<Span>,
+    #[serde(deserialize_with = "parsed")]
+    keep_history: Option<KeepFor>,
+    #[serde(deserialize_with = "parsed")]
+    keep_history_size: Option<KeepSize>,
+    #[serde(deserialize_with = "parsed")]
+    keep_dead_sessions: Option<KeepFor>,
+    #[serde(deserialize_with = "parsed")]
+    keep_absent_hosts: Option<KeepFor>,
     #[serde(deserialize_with = "parsed")]
     pub web: Option<Web>,
     #[serde(alias = "web-url", deserialize_with = "parsed")]
@@ -104,6 +116,10 @@ impl Config {
                 "ADVERTISE" => each(value).map(|addresses| self.advertise = addresses),
                 "LOST_AFTER" => one(value).map(|span| self.lost_after = Some(span)),
                 "CERTIFICATE_LIFETIME" => one(value).map(|span| self.certificate_lifetime = Some(span)),
+                "KEEP_HISTORY" => one(value).map(|span| self.keep_history = Some(span)),
+                "KEEP_HISTORY_SIZE" => one(value).map(|size| self.keep_history_size = Some(size)),
+                "KEEP_DEAD_SESSIONS" => one(value).map(|span| self.keep_dead_sessions = Some(span)),
+                "KEEP_ABSENT_HOSTS" => one(value).map(|span| self.keep_absent_hosts = Some(span)),
                 "WEB" => one(value).map(|web| self.web = Some(web)),
                 "WEB_URL" => one(value).map(|url| self.web_url = Some(url)),
                 "WEB_CERTIFICATE" => one(value).map(|path| self.web_certificate = Some(path)),

@@ -20,11 +20,12 @@ mod pki;
 mod recent;
 mod record;
 mod refusal;
+mod retention;
 mod server;
 mod shared;
 mod store;
 mod writer;
 
 pub use http::{PublicUrl, WebError, WebOptions, Website};
-pub use options::{Options, Tuning};
+pub use options::{Options, Retention, Tuning};
 pub use server::{Hub, HubError, admin_directory, ensure_not_running};

@@ -2,6 +2,8 @@ use std::{path::PathBuf, time::Duration};
 
 use sitrep_proto::names::Address;
 
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Holds the CA, the store and the local admin's credentials.
@@ -23,15 +25,33 @@ pub struct Tuning {
     pub feed_capacity: usize,
     /// How many records may follow the snapshot before it is brought up to date.
     pub snapshot_interval: u64,
+    pub retention: Retention,
+}
+
+/// What the hub keeps. The largest value of a field keeps all.
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub history: Duration,
+    /// Of the log's records. The store's file is larger.
+    pub history_bytes: u64,
+    pub dead_sessions: Duration,
+    pub absent_hosts: Duration,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { history: 30 * DAY, history_bytes: 1 << 30, dead_sessions: 14 * DAY, absent_hosts: 30 * DAY }
+    }
 }
 
 impl Default for Tuning {
     fn default() -> Self {
         Self {
             lost_after: Duration::from_secs(15),
-            certificate_lifetime: Duration::from_secs(30 * 24 * 3600),
+            certificate_lifetime: 30 * DAY,
             feed_capacity: 16_384,
             snapshot_interval: 50_000,
+            retention: Retention::default(),
         }
     }
 }

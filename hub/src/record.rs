@@ -72,6 +72,15 @@ pub struct Record {
     pub progress: Option<Box<ProgressEntry>>,
 }
 
+/// The start of a [`Record`], for reading no more of it.
+#[derive(Clone, Message)]
+pub struct Stamp {
+    #[prost(uint64, tag = "1")]
+    pub revision: u64,
+    #[prost(uint64, tag = "2")]
+    pub received_at_ms: u64,
+}
+
 #[derive(Clone, Oneof)]
 pub enum Write {
     #[prost(message, boxed, tag = "12")]

@@ -32,6 +32,7 @@ use crate::{
     notify::{self, Notifier},
     options::Options,
     pki::{self, Authority, PkiError},
+    retention,
     shared::Shared,
     store::{Store, StoreError},
     writer::Writer,
@@ -148,6 +149,7 @@ impl Hub {
         let Self { shared, listener, website, mut writer, lock: _lock, .. } = self;
         shared.streams.spawn(notify::run(shared.clone()));
         shared.streams.spawn(http::logins::sweep(shared.clone()));
+        shared.streams.spawn(retention::run(shared.clone()));
         if let Some(website) = website {
             shared.streams.spawn(website.serve(shared.clone()));
         }

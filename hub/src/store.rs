@@ -5,15 +5,16 @@ use std::{
     io,
     ops::RangeInclusive,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use prost::Message;
 use sitrep_proto::files;
 
-use crate::record::{Key, Record, Saved};
+use crate::record::{Key, Record, Saved, Stamp};
 
-/// Format 2 added settings and progress entries, so a store of format 1 opens as it is.
-const FORMAT: u64 = 2;
+/// Format 2 added settings and progress entries, and in format 3 the log may have lost its head. All open as they are.
+const FORMAT: u64 = 3;
 const CACHE_BYTES: u64 = 32 << 20;
 /// sled moves a page of over a quarter of a segment to a blob file, which it never syncs. A page holds some 17 records.
 const SEGMENT_BYTES: usize = 2 << 20;
@@ -21,6 +22,8 @@ const SEGMENT_BYTES: usize = 2 << 20;
 const FORMAT_KEY: &[u8] = b"meta/format";
 const EPOCH_KEY: &[u8] = b"meta/epoch";
 const SNAPSHOT_REVISION_KEY: &[u8] = b"meta/snapshot";
+/// The bytes of the records up to the snapshot's revision, so that opening need only count those after it.
+const LOG_BYTES_KEY: &[u8] = b"meta/log-bytes";
 const LOG_PREFIX: &[u8] = b"r";
 const SNAPSHOT_PREFIX: &[u8] = b"s";
 
@@ -42,6 +45,17 @@ pub struct Store {
     file: File,
     /// Drawn when the store is made. Revisions of different epochs have nothing to do with each other.
     pub epoch: u64,
+    log_bytes: AtomicU64,
+}
+
+/// Why [`Store::trim`] stopped.
+#[derive(Debug, PartialEq)]
+pub enum Trimmed {
+    /// The oldest record is to stay, or there is none.
+    Enough,
+    BatchFull,
+    /// The oldest record should go, but the snapshot does not cover it yet.
+    AtSnapshot,
 }
 
 fn log_key(revision: u64) -> Vec<u8> {
@@ -66,7 +80,8 @@ impl Store {
     pub fn open(path: &Path, new_epoch: u64) -> Result<Self, StoreError> {
         let config = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).segment_size(SEGMENT_BYTES);
         let tree = config.flush_every_ms(None).open()?;
-        let mut store = Self { tree, file: File::options().write(true).open(path.join("db"))?, epoch: new_epoch };
+        let file = File::options().write(true).open(path.join("db"))?;
+        let mut store = Self { tree, file, epoch: new_epoch, log_bytes: AtomicU64::new(0) };
         match store.number(FORMAT_KEY)? {
             Some(found) if found > FORMAT => return Err(StoreError::Newer { path: path.to_owned(), found }),
             Some(FORMAT) => store.epoch = store.number(EPOCH_KEY)?.unwrap_or(new_epoch),
@@ -79,16 +94,53 @@ impl Store {
                 path.ancestors().take(2).try_for_each(files::sync_directory)?;
             }
         }
+        let snapshot_revision = store.snapshot_revision()?;
+        let counted = store.number(LOG_BYTES_KEY)?.map_or_else(|| store.bytes_of(0..=snapshot_revision), Ok)?;
+        store.tree.insert(LOG_BYTES_KEY, &counted.to_be_bytes())?;
+        store.log_bytes = (counted + store.bytes_of(snapshot_revision + 1..=u64::MAX)?).into();
         Ok(store)
+    }
+
+    /// The size of the log's records, without what the engine adds to them.
+    pub fn log_bytes(&self) -> u64 {
+        self.log_bytes.load(Relaxed)
     }
 
     /// Returns once all of `records` are on disk. After a crash either all are there or none is.
     pub fn append(&self, records: &[Record]) -> Result<(), StoreError> {
         let mut batch = sled::Batch::default();
         for record in records {
-            batch.insert(log_key(record.revision), record.encode_to_vec());
+            let value = record.encode_to_vec();
+            self.log_bytes.fetch_add(value.len() as u64, Relaxed);
+            batch.insert(log_key(record.revision), value);
         }
         self.commit(batch)
+    }
+
+    /// Removes up to `most` of the oldest records: those received before `before_ms`, and those that keep the log
+    /// above `bytes`. It does not wait for the disk, since a crash would only bring them back.
+    pub fn trim(&self, before_ms: u64, bytes: u64, most: usize) -> Result<Trimmed, StoreError> {
+        let snapshot_revision = self.snapshot_revision()?;
+        let (mut batch, mut freed, mut outcome) = (sled::Batch::default(), 0, Trimmed::Enough);
+        for (count, item) in self.tree.scan_prefix(LOG_PREFIX).enumerate() {
+            let (key, value) = item?;
+            let stamp = Stamp::decode(&value[..])?;
+            if stamp.received_at_ms >= before_ms && self.log_bytes().saturating_sub(freed) <= bytes {
+                break;
+            } else if count == most || stamp.revision > snapshot_revision {
+                outcome = if count == most { Trimmed::BatchFull } else { Trimmed::AtSnapshot };
+                break;
+            }
+            freed += value.len() as u64;
+            batch.remove(key);
+        }
+        if freed > 0 {
+            let counted = self.number(LOG_BYTES_KEY)?.unwrap_or(0);
+            batch.insert(LOG_BYTES_KEY, &counted.saturating_sub(freed).to_be_bytes());
+            self.tree.apply_batch(batch)?;
+            self.log_bytes.store(self.log_bytes().saturating_sub(freed), Relaxed);
+        }
+        Ok(outcome)
     }
 
     pub fn records(
@@ -102,7 +154,7 @@ impl Store {
         Ok(self.tree.get(log_key(revision))?.map(|value| Record::decode(&value[..])).transpose()?)
     }
 
-    /// Brings the snapshot up to `revision`, given the pieces that changed since the last call.
+    /// Brings the snapshot up to `revision`, the log's last, given the pieces that changed since the last call.
     pub fn update_snapshot<'a>(
         &self,
         revision: u64,
@@ -116,12 +168,22 @@ impl Store {
             }
         }
         batch.insert(SNAPSHOT_REVISION_KEY, &revision.to_be_bytes());
+        batch.insert(LOG_BYTES_KEY, &self.log_bytes().to_be_bytes());
         self.commit(batch)
     }
 
     /// The snapshot's revision and its pieces.
     pub fn snapshot(&self) -> Result<(u64, impl Iterator<Item = Result<Saved, StoreError>>), StoreError> {
-        Ok((self.number(SNAPSHOT_REVISION_KEY)?.unwrap_or(0), self.tree.scan_prefix(SNAPSHOT_PREFIX).map(decode)))
+        Ok((self.snapshot_revision()?, self.tree.scan_prefix(SNAPSHOT_PREFIX).map(decode)))
+    }
+
+    fn snapshot_revision(&self) -> Result<u64, StoreError> {
+        Ok(self.number(SNAPSHOT_REVISION_KEY)?.unwrap_or(0))
+    }
+
+    fn bytes_of(&self, revisions: RangeInclusive<u64>) -> Result<u64, StoreError> {
+        let values = self.tree.range(log_key(*revisions.start())..=log_key(*revisions.end())).values();
+        values.map(|value| Ok(value?.len() as u64)).sum()
     }
 
     fn commit(&self, batch: sled::Batch) -> Result<(), StoreError> {
@@ -160,12 +222,37 @@ mod tests {
     }
 
     #[test]
+    fn trimming_stops_at_the_snapshot_and_the_size_survives_reopening() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::open(directory.path(), 1).unwrap();
+        let records: Vec<_> = (1..=9).map(|n| Record { revision: n, received_at_ms: n, ..Record::default() }).collect();
+        let each = records[0].encoded_len() as u64;
+        let oldest = || store.records(0..=9).next().unwrap().unwrap().revision;
+        store.append(&records[..6]).unwrap();
+        store.update_snapshot(6, std::iter::empty()).unwrap();
+        store.append(&records[6..]).unwrap();
+        assert_eq!((store.trim(3, u64::MAX, 9).unwrap(), oldest()), (Trimmed::Enough, 3));
+        assert_eq!((store.trim(0, 6 * each, 9).unwrap(), oldest()), (Trimmed::Enough, 4));
+        assert_eq!((store.trim(0, 0, 1).unwrap(), oldest()), (Trimmed::BatchFull, 5));
+        for is_older_format in [false, true] {
+            let mut batch = sled::Batch::default();
+            if is_older_format {
+                batch.remove(LOG_BYTES_KEY);
+            }
+            store.commit(batch).unwrap();
+            let copy = copy_of(directory.path());
+            assert_eq!(Store::open(copy.path(), 2).unwrap().log_bytes(), 5 * each);
+        }
+        assert_eq!((store.trim(0, 0, 9).unwrap(), oldest()), (Trimmed::AtSnapshot, 7));
+    }
+
+    #[test]
     fn a_newer_format_is_refused() {
         let directory = tempfile::tempdir().unwrap();
         let store = Store::open(directory.path(), 1).unwrap();
         store.tree.insert(FORMAT_KEY, &(FORMAT + 1).to_be_bytes()).unwrap();
         store.commit(sled::Batch::default()).unwrap();
         let copy = copy_of(directory.path());
-        assert!(matches!(Store::open(copy.path(), 2), Err(StoreError::Newer { found: 3, .. })));
+        assert!(matches!(Store::open(copy.path(), 2), Err(StoreError::Newer { found: 4, .. })));
     }
 }

@@ -11,22 +11,28 @@ use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use crate::{
     feed::Change,
     fleet::{Draft, Drafted, Fleet},
-    options::Tuning,
+    options::{Retention, Tuning},
     record::{Key, kind},
     refusal::Refusal,
-    store::{Store, StoreError},
+    store::{Store, StoreError, Trimmed},
 };
 
 /// When the queue is full, callers wait, and so stop reading from their sockets.
 const QUEUE_JOBS: usize = 4096;
 /// A batch takes no further request once it holds this many records.
 const BATCH_RECORDS: usize = 2048;
+/// Requests wait while the log is trimmed, so it goes in steps of this many records.
+const TRIM_RECORDS: usize = 256;
+/// A full log is trimmed to this far below its limit, so that most commits need trim nothing.
+const TRIM_SLACK_BYTES: u64 = 32 << 10;
 
 type Reply = Box<dyn FnOnce() + Send>;
 type Rule = Box<dyn FnOnce(&mut Draft<'_>) -> Reply + Send>;
 
 enum Job {
     Apply(Rule),
+    /// Its reply says whether there is more to trim.
+    Trim(oneshot::Sender<bool>),
     Stop,
 }
 
@@ -57,6 +63,7 @@ pub struct Writer {
     outdated: BTreeSet<Key>,
     snapshot_revision: u64,
     snapshot_interval: u64,
+    retention: Retention,
 }
 
 impl Ledger {
@@ -93,6 +100,13 @@ impl Ledger {
         replied.await.map_err(|_| Refusal::Stopping)?
     }
 
+    /// Trims a few of the records that are no longer to be kept, and returns whether there are more.
+    pub async fn trim(&self) -> Result<bool, Refusal> {
+        let (reply, replied) = oneshot::channel();
+        self.jobs.send(Job::Trim(reply)).await.map_err(|_| Refusal::Stopping)?;
+        replied.await.map_err(|_| Refusal::Stopping)
+    }
+
     /// Has the writer finish what is queued, and stop.
     pub async fn close(&self) {
         drop(self.jobs.send(Job::Stop).await);
@@ -122,7 +136,8 @@ impl Writer {
             dismissals: watch::Sender::new(()),
         });
         let ledger = Ledger { books: books.clone(), jobs: sender };
-        Ok((Self { books, jobs, outdated, snapshot_revision, snapshot_interval: tuning.snapshot_interval }, ledger))
+        let Tuning { snapshot_interval, retention, .. } = *tuning;
+        Ok((Self { books, jobs, outdated, snapshot_revision, snapshot_interval, retention }, ledger))
     }
 
     /// Blocks until told to stop. A failed commit ends it: nothing is acknowledged that is not on disk.
@@ -132,21 +147,29 @@ impl Writer {
             let books = self.books.clone();
             let fleet = books.fleet();
             let mut draft = Draft::new(&fleet, time::now_ms());
-            let mut replies = Vec::new();
+            let (mut replies, mut trim_asked) = (Vec::new(), None);
             let mut next = Some(first);
             while let Some(job) = next {
                 match job {
                     Job::Apply(rule) => replies.push(rule(&mut draft)),
+                    Job::Trim(reply) => trim_asked = Some(reply),
                     Job::Stop => stopping = true,
                 }
                 next = if draft.record_count() < BATCH_RECORDS { self.jobs.try_recv().ok() } else { None };
             }
-            let drafted = draft.finish();
+            let (written, drafted) = (draft.record_count(), draft.finish());
             drop(fleet);
             self.commit(drafted)?;
             replies.into_iter().for_each(|reply| reply());
             if books.fleet().revision - self.snapshot_revision >= self.snapshot_interval {
                 self.update_snapshot()?;
+            }
+            if trim_asked.is_some() || books.store.log_bytes() > self.retention.history_bytes {
+                // More than was written, so that no load outruns it.
+                let has_more = self.trim(TRIM_RECORDS + 2 * written)?;
+                if let Some(reply) = trim_asked {
+                    reply.send(has_more).ok();
+                }
             }
         }
         self.update_snapshot()
@@ -170,6 +193,16 @@ impl Writer {
         }
         self.outdated.extend(records.iter().flat_map(|record| record.keys()));
         Ok(())
+    }
+
+    fn trim(&mut self, most: usize) -> Result<bool, StoreError> {
+        let Retention { history, history_bytes, .. } = self.retention;
+        let before_ms = time::now_ms().saturating_sub(time::millis(history));
+        let trimmed = self.books.store.trim(before_ms, history_bytes.saturating_sub(TRIM_SLACK_BYTES), most)?;
+        if trimmed == Trimmed::AtSnapshot {
+            self.update_snapshot()?;
+        }
+        Ok(trimmed != Trimmed::Enough)
     }
 
     fn update_snapshot(&mut self) -> Result<(), StoreError> {

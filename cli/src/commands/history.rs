@@ -1,4 +1,7 @@
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    io::{self, Write},
+};
 
 use anyhow::Result;
 use sitrep_proto::{
@@ -36,16 +39,19 @@ pub struct Args {
     /// Only those of the last while, such as 2h
     #[arg(long, value_name = "DURATION")]
     since: Option<Span>,
-    /// Only the newest N; 0 for all [default: 200, or all with --json or --since]
+    /// Only the newest N; 0 for all [default: 200, or all with --json, --json-lines or --since]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
+    /// Export: one line of JSON for each event, newest first, printed as they are read
+    #[arg(long)]
+    json_lines: bool,
 }
 
 pub async fn run(args: Args, context: Context) -> Result<()> {
     let client = Client::connect(&context.home).await?;
     let hosts = client.hosts().await?;
     let limit = match args.limit {
-        None if !context.json && args.since.is_none() => 200,
+        None if !context.json && !args.json_lines && args.since.is_none() => 200,
         None | Some(0) => usize::MAX,
         Some(limit) => limit,
     };
@@ -55,6 +61,9 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
         since: args.since.map(|Span(span)| time::timestamp(hosts.now_ms.saturating_sub(time::millis(span)))),
         ..ListEventsRequest::default()
     };
+    if args.json_lines {
+        return export(&client, request, limit).await;
+    }
     let mut events = Vec::new();
     while events.len() <= limit {
         let page = within_deadline(client.fleet().list_events(request.clone())).await?;
@@ -79,6 +88,19 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
         output::print(table::render(&COLUMNS, rows.collect(), output::width()))?;
     }
     Ok(())
+}
+
+async fn export(client: &Client, mut request: ListEventsRequest, mut left: usize) -> Result<()> {
+    loop {
+        let page = within_deadline(client.fleet().list_events(request.clone())).await?;
+        let lines: String = page.events.iter().take(left).map(|event| format!("{}\n", json::event(event))).collect();
+        io::stdout().write_all(lines.as_bytes())?;
+        left = left.saturating_sub(page.events.len());
+        if left == 0 || page.next_page_token.is_empty() {
+            return Ok(());
+        }
+        request.page_token = page.next_page_token;
+    }
 }
 
 fn row(event: &Event, color: &str) -> [Text; 5] {

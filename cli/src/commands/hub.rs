@@ -48,6 +48,7 @@ pub async fn open(args: Args, Context { home, config, .. }: &Context) -> Result<
         tuning: Tuning {
             lost_after: config.lost_after.map_or(defaults.lost_after, |span| span.0),
             certificate_lifetime: config.certificate_lifetime.map_or(defaults.certificate_lifetime, |span| span.0),
+            retention: config.retention(),
             ..defaults
         },
     };

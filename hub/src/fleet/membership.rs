@@ -8,7 +8,7 @@ use sitrep_proto::{
 
 use super::{Absence, Draft};
 use crate::{
-    record::{MemberEntry, Record, TokenEntry, Write, kind},
+    record::{MemberEntry, Record, SessionEntry, TokenEntry, Write, kind},
     refusal::Refusal,
 };
 
@@ -114,13 +114,19 @@ impl Draft<'_> {
         if entry.host.status().is_reachable() {
             return Err(Refusal::StillOnline(name.to_owned()));
         }
-        for session in self.sessions(name) {
-            self.push(Record::new(kind::QUIET, name, Some(Write::RemoveSession(Box::new(session.as_ref().clone())))));
-        }
-        self.push(
-            Record::new(kind::FORGOTTEN, name, Some(Write::RemoveMember(Box::new(entry)))).by(actor).saying(name),
-        );
+        self.remove_member(entry, actor, name);
         Ok(())
+    }
+
+    pub(super) fn remove_member(&mut self, entry: MemberEntry, actor: &str, detail: &str) {
+        let name = entry.host.name.clone();
+        self.sessions(&name).iter().for_each(|session| self.remove_session(session));
+        let record = Record::new(kind::FORGOTTEN, &name, Some(Write::RemoveMember(Box::new(entry))));
+        self.push(record.by(actor).saying(detail));
+    }
+
+    pub(super) fn remove_session(&mut self, entry: &SessionEntry) {
+        self.push(Record::new(kind::QUIET, &entry.reported.host, Some(Write::RemoveSession(Box::new(entry.clone())))));
     }
 
     fn removable(&self, name: &str) -> Result<MemberEntry, Refusal> {

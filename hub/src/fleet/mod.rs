@@ -1,5 +1,6 @@
 //! The view of the fleet, and the rules that change it. Pure: no I/O and no clock.
 
+mod ageing;
 mod annotate;
 mod draft;
 mod ingest;
@@ -12,6 +13,7 @@ mod settings;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use ageing::Cutoffs;
 pub use draft::{Draft, Drafted};
 pub use logins::{BROWSER_LIFETIME_MS, LOGINS_PER_MEMBER, LoginEntry, login_id, login_key};
 pub use membership::{LOCAL_ADMIN, TokenRequest};

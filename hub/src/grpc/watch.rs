@@ -95,7 +95,7 @@ impl Watcher {
         Ok((revision, feed))
     }
 
-    /// Sends every change after `token`. `None` if the token is of no use in this store.
+    /// Sends every change after `token`. `None` if the token is not of this store, or the log no longer has them all.
     async fn replay(&self, token: Option<ResumeToken>) -> Result<Option<(u64, broadcast::Receiver<Change>)>, Refusal> {
         let (revision, feed) = self.shared.ledger.subscribe(|fleet| fleet.revision);
         let is_usable = |token: &ResumeToken| {
@@ -106,6 +106,10 @@ impl Watcher {
         while sent < revision {
             let last = revision.min(sent + RECORDS_PER_READ);
             let records: Vec<_> = self.shared.read(move |store| store.records(sent + 1..=last).collect()).await?;
+            // Checked at each read, since trimming may overtake a slow watcher.
+            if records.len() as u64 != last - sent {
+                return Ok(None);
+            }
             for change in records.iter().filter_map(|record| Change::of(record, None)) {
                 self.tell(&change, true).await?;
             }

@@ -18,6 +18,7 @@ mod mcp;
 mod membership;
 mod orders;
 mod presence;
+mod retention;
 mod setup;
 mod top;
 mod watching;

@@ -1,0 +1,52 @@
+//! What leaves the view with time: dead sessions, and hosts that are long gone.
+
+use sitrep_proto::{time, v1::Role};
+
+use super::{Draft, Fleet, Member};
+use crate::record::{MemberEntry, SessionEntry};
+
+const SESSIONS_PER_WRITE: usize = 256;
+
+#[derive(Clone, Copy)]
+pub struct Cutoffs {
+    pub died_before_ms: u64,
+    pub left_before_ms: u64,
+}
+
+impl Cutoffs {
+    fn takes_session(self, entry: &SessionEntry) -> bool {
+        entry.reported.is_dead() && time::to_ms(entry.reported.since) < self.died_before_ms
+    }
+
+    fn takes_host(self, entry: &MemberEntry) -> bool {
+        // Someone may be using its certificate every day, with its agent stopped.
+        let serves_a_person = entry.roles().any(|role| matches!(role, Role::Viewer | Role::Operator | Role::Admin));
+        entry.is_host()
+            && (entry.is_revoked() || !serves_a_person)
+            && entry.unreachable.as_ref().is_some_and(|absence| absence.since_ms < self.left_before_ms)
+    }
+}
+
+impl Fleet {
+    /// The members that are due to age out, or that have a session which is.
+    pub fn ageing(&self, cutoffs: Cutoffs) -> impl Iterator<Item = &Member> {
+        self.members.values().filter(move |member| {
+            cutoffs.takes_host(&member.entry) || member.sessions.values().any(|entry| cutoffs.takes_session(entry))
+        })
+    }
+}
+
+impl Draft<'_> {
+    /// Removes some of what is due of one member, and returns whether there is more.
+    pub fn age_out(&mut self, name: &str, cutoffs: Cutoffs) -> bool {
+        let Ok(entry) = self.entry(name) else { return false };
+        if cutoffs.takes_host(&entry) {
+            let absent_ms = entry.unreachable.as_ref().map_or(0, |it| self.now_ms.saturating_sub(it.since_ms));
+            self.remove_member(entry, "", &format!("{name}, absent for {}", time::brief(absent_ms)));
+            return false;
+        }
+        let mut due = self.sessions(name).into_iter().filter(|entry| cutoffs.takes_session(entry));
+        due.by_ref().take(SESSIONS_PER_WRITE).for_each(|entry| self.remove_session(&entry));
+        due.next().is_some()
+    }
+}

@@ -1,0 +1,47 @@
+//! The round that removes what has grown too old. The writer itself holds the log to its size.
+
+use std::{sync::Arc, time::Duration};
+
+use sitrep_proto::time;
+use tokio::time::{Instant, sleep};
+
+use crate::{fleet::Cutoffs, options::Retention, refusal::Refusal, shared::Shared};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// No host could reach a hub that was stopped, so each gets this long to come back.
+const GRACE_AFTER_START: Duration = Duration::from_secs(600);
+
+pub async fn run(shared: Arc<Shared>) {
+    shared.stopping.run_until_cancelled(make_rounds(&shared)).await;
+}
+
+/// Fails once the writer has stopped.
+async fn make_rounds(shared: &Shared) -> Result<(), Refusal> {
+    let Retention { history, dead_sessions, absent_hosts, .. } = shared.tuning.retention;
+    let pause = (history.min(dead_sessions).min(absent_hosts) / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+    let ago = |span| time::now_ms().saturating_sub(time::millis(span));
+    let started = Instant::now();
+    loop {
+        let is_in_grace = started.elapsed() < GRACE_AFTER_START.min(absent_hosts);
+        let left_before_ms = if is_in_grace { 0 } else { ago(absent_hosts) };
+        age_out(shared, Cutoffs { died_before_ms: ago(dead_sessions), left_before_ms }).await?;
+        while shared.ledger.trim().await? {}
+        sleep(pause).await;
+    }
+}
+
+async fn age_out(shared: &Shared, cutoffs: Cutoffs) -> Result<(), Refusal> {
+    let members: Vec<_> = shared.ledger.fleet().ageing(cutoffs).map(|member| member.entry.clone()).collect();
+    for member in members {
+        // A host that has just connected is not online until its inventory has come.
+        let is_connected = shared.links.get(&member.host.id).is_some();
+        let cutoffs = if is_connected { Cutoffs { left_before_ms: 0, ..cutoffs } } else { cutoffs };
+        let mut has_more = true;
+        while has_more {
+            let member = member.clone();
+            has_more = shared.ledger.write(move |draft| Ok(draft.age_out(&member.host.name, cutoffs))).await?;
+        }
+    }
+    Ok(())
+}
