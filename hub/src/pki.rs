@@ -88,6 +88,17 @@ impl Authority {
             .ok_or_else(|| PkiError::Damaged(directory.into()))
     }
 
+    /// Puts a CA from a backup in `directory`.
+    pub fn install(directory: &Path, certificate_pem: &str, key_pem: &str) -> Result<(), PkiError> {
+        files::write_atomically(&directory.join(KEY_FILE), key_pem.as_bytes())?;
+        files::write_atomically(&directory.join(CERTIFICATE_FILE), certificate_pem.as_bytes())?;
+        Self::open(directory, false).map(drop)
+    }
+
+    pub fn key_pem(&self) -> String {
+        self.issuer.key().serialize_pem()
+    }
+
     /// A secret for one `purpose`. It lasts as long as the CA, needs no storing, and tells nothing of the CA's key.
     pub fn derive_secret(&self, purpose: &str) -> ring::hmac::Tag {
         let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, self.issuer.key().serialized_der());

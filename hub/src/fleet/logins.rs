@@ -12,7 +12,7 @@ use sitrep_proto::{
 use super::{Draft, Fleet};
 use crate::record::kind;
 
-const PREFIX: &str = "login/";
+pub(super) const PREFIX: &str = "login/";
 const FORMAT: u32 = 1;
 const ID_CHARS: usize = 12;
 const LABEL_CHARS: usize = 160;
