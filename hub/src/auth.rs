@@ -41,7 +41,7 @@ fn access(path: &str) -> Option<Access> {
         ("sitrep.v1.FleetService", "AcknowledgeSession" | "NameSession" | "MuteSession" | "SetAway") => {
             Access::Role(Role::Operator)
         }
-        ("sitrep.v1.MembershipService", "CreateToken" | "Revoke" | "Forget") => Access::Role(Role::Admin),
+        ("sitrep.v1.MembershipService", "CreateToken" | "Revoke" | "Forget" | "Backup") => Access::Role(Role::Admin),
         _ => return None,
     })
 }

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod auth;
+pub mod backup;
 mod commands;
 mod delivery;
 mod feed;

@@ -35,6 +35,8 @@ pub mod kind {
     pub const JOINED: &str = "joined";
     pub const REVOKED: &str = "revoked";
     pub const FORGOTTEN: &str = "forgotten";
+    pub const BACKUP: &str = "backup";
+    pub const RESTORED: &str = "restored";
 }
 
 /// One entry of the log. It carries the whole new value of what it changes.

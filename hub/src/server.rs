@@ -71,6 +71,10 @@ pub fn admin_directory(directory: &Path) -> PathBuf {
     directory.join("admin")
 }
 
+pub fn store_directory(directory: &Path) -> PathBuf {
+    directory.join("store")
+}
+
 fn lock(directory: &Path) -> Result<DirectoryLock, HubError> {
     DirectoryLock::acquire(directory)?.ok_or_else(|| HubError::AlreadyRunning(directory.to_owned()))
 }
@@ -94,7 +98,7 @@ impl Hub {
     /// Opens the CA and the store, making them on first start. Call [`Hub::serve`] next.
     pub async fn open(options: Options, listener: TcpListener) -> Result<Self, HubError> {
         let lock = lock(&options.directory)?;
-        let store_path = options.directory.join("store");
+        let store_path = store_directory(&options.directory);
         let authority = Authority::open(&options.directory, !store_path.exists())?;
         let bound = listener.local_addr().map_err(HubError::serve)?;
         let addresses = Arc::new(Addresses::new(bound, options.hostname, options.advertise));

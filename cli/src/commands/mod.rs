@@ -7,6 +7,7 @@ mod annotate;
 mod answer;
 pub mod attach;
 mod away;
+mod backup;
 mod classify;
 #[cfg(target_os = "linux")]
 mod doctor;
@@ -154,6 +155,10 @@ enum Command {
     Revoke(members::Args),
     /// Remove a machine and its sessions from the hub, and free its name
     Forget(members::Args),
+    /// Write the running hub's store and CA to a file
+    Backup(backup::BackupArgs),
+    /// Make this machine's hub from a backup; the hub must be stopped
+    Restore(backup::RestoreArgs),
     /// Keep the agent or hub running across logouts and reboots
     #[cfg(target_os = "linux")]
     Service(service::Args),
@@ -258,6 +263,8 @@ impl Command {
             Self::Join(args) => join::run(args, context).await,
             Self::Revoke(args) => members::revoke(args, context).await,
             Self::Forget(args) => members::forget(args, context).await,
+            Self::Backup(args) => backup::backup(args, context).await,
+            Self::Restore(args) => backup::restore(args, &context),
             #[cfg(target_os = "linux")]
             Self::Service(args) => service::run(args, &context),
         }

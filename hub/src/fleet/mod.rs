@@ -32,7 +32,7 @@ use crate::{
 /// More than an agent's spool ever holds, so a replayed update is always recognised.
 const RUNS_REMEMBERED: usize = 2 * sitrep_proto::limits::RUNS_PER_SPOOL;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Fleet {
     pub revision: u64,
     /// By name.
@@ -133,6 +133,14 @@ impl Fleet {
         merge(&mut self.members, drafted.members);
         merge(&mut self.tokens, drafted.tokens);
         merge(&mut self.settings, drafted.settings);
+    }
+
+    /// The pieces that go in a backup. Tokens and logins do not, since a restore would revive those ended since.
+    pub fn lasting_keys(&self) -> Vec<Key> {
+        let members = self.members.keys().cloned().map(Key::Member);
+        let sessions = self.members.values().flat_map(|member| member.sessions.values());
+        let settings = self.settings.keys().filter(|key| !key.starts_with(logins::PREFIX)).cloned().map(Key::Setting);
+        members.chain(sessions.map(|entry| Key::Session(entry.reported.id.clone()))).chain(settings).collect()
     }
 
     /// One piece of the snapshot, or `None` if it no longer exists.

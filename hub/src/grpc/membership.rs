@@ -10,7 +10,7 @@ use sitrep_proto::{
 use tonic::{Request, Response, Status};
 
 use super::Api;
-use crate::{auth::Caller, fleet::TokenRequest, pki, refusal::Refusal};
+use crate::{auth::Caller, backup::take, fleet::TokenRequest, pki, record::kind, refusal::Refusal};
 
 const DEFAULT_TTL_MS: u64 = 3600 * 1000;
 const SECRET_BYTES: usize = 16;
@@ -81,5 +81,18 @@ impl MembershipService for Api {
         let (caller, request) = (Caller::of(&request)?, request.into_inner());
         self.0.ledger.write(move |draft| draft.forget(caller.name(), &request.name)).await?;
         Ok(Response::new(ForgetResponse {}))
+    }
+
+    type BackupStream = take::Chunks;
+
+    async fn backup(&self, request: Request<BackupRequest>) -> Result<Response<Self::BackupStream>, Status> {
+        let caller = Caller::of(&request)?;
+        let identity = caller.identity.clone();
+        let noted = self.0.ledger.write(move |draft| {
+            draft.note(kind::BACKUP, "", caller.name(), "the store and the CA");
+            Ok(())
+        });
+        noted.await?;
+        Ok(Response::new(take::start(self.0.clone(), identity)))
     }
 }

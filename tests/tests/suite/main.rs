@@ -5,6 +5,7 @@
 
 mod access;
 mod alerts;
+mod backup;
 mod bad_input;
 mod browser;
 mod commands;

@@ -1,0 +1,87 @@
+//! `backup` and `restore`.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context as _, Result, ensure};
+use serde_json::{Value, json};
+use sitrep_hub::backup::{self, NewBackup, Restored, Summary};
+use sitrep_proto::{enrol::within_deadline, refusal::CallError, time, v1::BackupRequest};
+use tokio::time::timeout;
+
+use super::Context;
+use crate::{client::Client, output, signals};
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub struct BackupArgs {
+    /// Where to write it; an earlier backup there is replaced
+    file: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// From `sitrep backup`
+    file: PathBuf,
+    /// Replace this machine's hub, and keep the old one aside
+    #[arg(long)]
+    force: bool,
+}
+
+pub async fn backup(BackupArgs { file }: BackupArgs, context: Context) -> Result<()> {
+    ensure!(file.as_os_str() != "-", "a backup holds the CA's key, so it goes only to a file; name one");
+    let stopping = signals::stop_signal()?;
+    let mut partial = NewBackup::create(&file)?;
+    let fetched = stopping.run_until_cancelled(fetch(&context, &mut partial)).await;
+    fetched.context("interrupted, so no backup was written")??;
+    let summary = partial.finish()?;
+    if context.json {
+        output::print_json(&to_json(&summary))?;
+    }
+    output::say(&format!("Wrote {} to {}.", contents(&summary), file.display()));
+    output::say("It holds the CA's key: whoever can read it can pose as the hub or as any machine.");
+    Ok(())
+}
+
+async fn fetch(context: &Context, partial: &mut NewBackup) -> Result<()> {
+    let mut membership = Client::connect(&context.home).await?.membership();
+    let mut chunks = within_deadline(membership.backup(BackupRequest {})).await?;
+    loop {
+        let next = timeout(LONGEST_SILENCE, chunks.message()).await.ok();
+        match next.context("the hub went silent, so no backup was written")?.map_err(CallError)? {
+            Some(chunk) => partial.write(&chunk.data)?,
+            None => return Ok(()),
+        }
+    }
+}
+
+pub fn restore(RestoreArgs { file, force }: RestoreArgs, context: &Context) -> Result<()> {
+    let Restored { summary, set_aside } = backup::restore(&file, &context.home.hub(), force)?;
+    if context.json {
+        let mut report = to_json(&summary);
+        report["set_aside"] = json!(set_aside.as_ref().map(|path| path.to_string_lossy()));
+        output::print_json(&report)?;
+    }
+    let taken_at = output::clock(summary.taken_at_ms, "%F %T");
+    output::say(&format!("Restored {}, as of {taken_at}.", contents(&summary)));
+    if let Some(path) = set_aside {
+        output::say(&format!("The old hub is in {}; remove it once you are content.", path.display()));
+    }
+    output::say(
+        "Start the hub at its old address, and agents will reconnect. But:\n  \
+         Revocations since the backup are lost: `sitrep revoke` those machines again.\n  \
+         Machines that joined since must join again, with `sitrep join --force`.\n  \
+         Join tokens, web logins and API tokens are void.",
+    );
+    Ok(())
+}
+
+fn contents(summary: &Summary) -> String {
+    let Summary { hosts, sessions, events, .. } = *summary;
+    let count = output::count;
+    format!("{}, {} and {}", count(hosts, "host"), count(sessions, "session"), count(events, "event"))
+}
+
+fn to_json(Summary { taken_at_ms, hosts, sessions, events }: &Summary) -> Value {
+    json!({ "taken_at": time::rfc3339(*taken_at_ms), "hosts": hosts, "sessions": sessions, "events": events })
+}

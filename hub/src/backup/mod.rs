@@ -1,0 +1,37 @@
+//! Backups: the file's format, taking one from a running hub, and making a hub from one.
+
+mod file;
+mod format;
+mod restore;
+pub(crate) mod take;
+
+use std::path::PathBuf;
+
+pub use file::NewBackup;
+pub use format::Summary;
+pub use restore::{Restored, restore};
+use sitrep_proto::files::FileError;
+
+use crate::{pki::PkiError, store::StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum BackupError {
+    #[error("{} is not a sitrep backup; `sitrep backup FILE` makes one", .0.display())]
+    NotABackup(PathBuf),
+    #[error("{} has format {found}, and this sitrep reads up to {}; upgrade it", path.display(), format::FORMAT)]
+    Newer { path: PathBuf, found: u32 },
+    #[error("{} is damaged or cut short, so nothing was changed; use another backup", .0.display())]
+    Damaged(PathBuf),
+    #[error("{} exists and is not a backup; choose another name", .0.display())]
+    WouldOverwrite(PathBuf),
+    #[error("a hub is running in {}; stop it first", .0.display())]
+    HubRunning(PathBuf),
+    #[error("there is a hub in {} already; --force replaces it, and keeps the old one aside", .0.display())]
+    HubExists(PathBuf),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Pki(#[from] PkiError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

@@ -1,0 +1,82 @@
+//! One backup: the view as of one revision, and the log up to it. The writer carries on meanwhile.
+
+use std::{sync::Arc, time::Duration};
+
+use sitrep_proto::{certificate::Identity, time, v1::BackupResponse};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+
+use super::format::{Encoder, Header, Item};
+use crate::{record::Record, refusal::Refusal, shared::Shared};
+
+const CHUNK_BYTES: usize = 64 << 10;
+const BUFFERED_CHUNKS: usize = 8;
+const RECORDS_PER_READ: u64 = 512;
+/// A backup holds a copy of the view, so a client that stops reading is dropped.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub type Chunks = ReceiverStream<Result<BackupResponse, Status>>;
+type Out = mpsc::Sender<Result<BackupResponse, Status>>;
+
+pub fn start(shared: Arc<Shared>, identity: Arc<Identity>) -> Chunks {
+    let (out, chunks) = mpsc::channel(BUFFERED_CHUNKS);
+    // Held back so that the reason for closing fits even when the buffer is full.
+    let last_word = out.clone().try_reserve_owned();
+    shared.streams.clone().spawn(async move {
+        let outcome = tokio::select! {
+            biased;
+            refusal = shared.dismissal(&identity) => Err(refusal),
+            outcome = take(&shared, &out) => outcome,
+        };
+        if let (Err(refusal), Ok(last_word)) = (outcome, last_word) {
+            last_word.send(Err(refusal.into()));
+        }
+    });
+    ReceiverStream::new(chunks)
+}
+
+async fn take(shared: &Shared, out: &Out) -> Result<(), Refusal> {
+    let fleet = shared.ledger.fleet().clone();
+    let mut encoder = Encoder::new(Header {
+        revision: fleet.revision,
+        taken_at_ms: time::now_ms(),
+        ca_pem: shared.authority.certificate_pem.clone(),
+        ca_key_pem: shared.authority.key_pem(),
+    });
+    for key in fleet.lasting_keys() {
+        if let Some(piece) = fleet.save(&key) {
+            push(&mut encoder, Item::Piece(Box::new(piece)), out).await?;
+        }
+    }
+    // Newest first, so that trimming meanwhile can only shorten the history, and never leave a hole in it.
+    let mut next = fleet.revision;
+    drop(fleet);
+    while next > 0 {
+        let (first, last) = (next.saturating_sub(RECORDS_PER_READ) + 1, next);
+        let records: Vec<Record> = shared.read(move |store| store.records(first..=last).collect()).await?;
+        for record in records.into_iter().rev() {
+            if record.revision == next {
+                push(&mut encoder, Item::Record(Box::new(record)), out).await?;
+                next -= 1;
+            }
+        }
+        if next >= first {
+            break;
+        }
+    }
+    send(encoder.finish(), out).await
+}
+
+async fn push(encoder: &mut Encoder, item: Item, out: &Out) -> Result<(), Refusal> {
+    encoder.push(item);
+    match encoder.take(CHUNK_BYTES) {
+        Some(data) => send(data, out).await,
+        None => Ok(()),
+    }
+}
+
+async fn send(data: Vec<u8>, out: &Out) -> Result<(), Refusal> {
+    let sent = out.send_timeout(Ok(BackupResponse { data }), PATIENCE).await;
+    sent.map_err(|_| Refusal::Malformed("the backup was not read for a minute; take it again".to_owned()))
+}
