@@ -22,7 +22,8 @@ use crate::{
     store::Store,
 };
 
-const ITEMS_PER_COMMIT: usize = 2048;
+/// Larger commits leave more dead space in the new store.
+const ITEMS_PER_COMMIT: usize = 128;
 
 pub struct Restored {
     pub summary: Summary,
@@ -58,7 +59,7 @@ pub fn restore(backup: &Path, directory: &Path, may_replace: bool) -> Result<Res
     Ok(Restored { summary, set_aside: is_occupied.then_some(aside) })
 }
 
-/// The store is new, so it has no dead space, and an epoch of its own.
+/// The store is new, so it has an epoch of its own, and no room left over from a larger history.
 fn build(backup: &Path, directory: &Path) -> Result<(), BackupError> {
     let (mut decoder, header) = Decoder::open(backup)?;
     Authority::install(directory, &header.ca_pem, &header.ca_key_pem)?;
