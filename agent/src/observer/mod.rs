@@ -126,6 +126,7 @@ pub struct Observer<'a> {
     tasks: JoinSet<Outcome>,
     news: mpsc::Sender<(ProcessId, News)>,
     next_thorough_scan: Moment,
+    started: Moment,
     /// Oldest first.
     decisions: Vec<OpenDecision>,
     acts: mpsc::Sender<LocalAct>,
@@ -155,6 +156,7 @@ impl<'a> Observer<'a> {
             tasks: JoinSet::new(),
             news: mpsc::channel(1).0,
             next_thorough_scan: 0,
+            started: clock::now(),
         }
     }
 
@@ -198,11 +200,14 @@ impl<'a> Observer<'a> {
 
     /// Takes back the sessions of the last run, and has a first look at the machine.
     fn restore(&mut self) {
+        // A container that restarts keeps its machine's clock, so what it took cannot be dated to the boot alone.
+        let last_written = self.outbox.spool.borrow().living().map(|(_, stamp)| stamp.unix_ms).max();
+        let rebooted_at = clock::from_unix_ms(last_written.unwrap_or(0));
         for (published, stamp) in self.outbox.spool.borrow().living() {
             if stamp.boot_id == self.outbox.boot_id {
                 self.tracker.restore(published, stamp.moment, clock::now());
             } else {
-                self.tracker.restore_after_reboot(published);
+                self.tracker.restore_after_reboot(published, rebooted_at);
             }
         }
         let restored: Vec<Subject> = self.tracker.subjects().cloned().collect();
@@ -275,7 +280,9 @@ impl<'a> Observer<'a> {
     fn publish(&mut self, now: Moment) {
         let scratch = self.options.scratch();
         for published in self.tracker.poll(now) {
-            if published.observed.session.as_ref().is_some_and(|session| scratch == session.cwd) {
+            // One that an earlier run left behind is shown, so that someone can stop it.
+            let is_of_this_run = now.saturating_sub(published.observed.session_age_ms) >= self.started;
+            if is_of_this_run && published.observed.session.as_ref().is_some_and(|session| scratch == session.cwd) {
                 continue;
             }
             self.outbox.spool.borrow_mut().push(published, self.outbox.stamp());
