@@ -5,6 +5,7 @@
 
 mod addresses;
 mod auth;
+pub mod backup;
 mod commands;
 mod delivery;
 mod feed;
@@ -20,11 +21,12 @@ mod pki;
 mod recent;
 mod record;
 mod refusal;
+mod retention;
 mod server;
 mod shared;
 mod store;
 mod writer;
 
 pub use http::{PublicUrl, WebError, WebOptions, Website};
-pub use options::{Options, Tuning};
+pub use options::{Options, Retention, Tuning};
 pub use server::{Hub, HubError, admin_directory, ensure_not_running};

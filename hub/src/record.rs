@@ -35,6 +35,8 @@ pub mod kind {
     pub const JOINED: &str = "joined";
     pub const REVOKED: &str = "revoked";
     pub const FORGOTTEN: &str = "forgotten";
+    pub const BACKUP: &str = "backup";
+    pub const RESTORED: &str = "restored";
 }
 
 /// One entry of the log. It carries the whole new value of what it changes.
@@ -70,6 +72,15 @@ pub struct Record {
     pub write: Option<Write>,
     #[prost(message, optional, boxed, tag = "18")]
     pub progress: Option<Box<ProgressEntry>>,
+}
+
+/// The start of a [`Record`], for reading no more of it.
+#[derive(Clone, Message)]
+pub struct Stamp {
+    #[prost(uint64, tag = "1")]
+    pub revision: u64,
+    #[prost(uint64, tag = "2")]
+    pub received_at_ms: u64,
 }
 
 #[derive(Clone, Oneof)]

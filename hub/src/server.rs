@@ -32,6 +32,7 @@ use crate::{
     notify::{self, Notifier},
     options::Options,
     pki::{self, Authority, PkiError},
+    retention,
     shared::Shared,
     store::{Store, StoreError},
     writer::Writer,
@@ -70,6 +71,10 @@ pub fn admin_directory(directory: &Path) -> PathBuf {
     directory.join("admin")
 }
 
+pub fn store_directory(directory: &Path) -> PathBuf {
+    directory.join("store")
+}
+
 fn lock(directory: &Path) -> Result<DirectoryLock, HubError> {
     DirectoryLock::acquire(directory)?.ok_or_else(|| HubError::AlreadyRunning(directory.to_owned()))
 }
@@ -93,7 +98,7 @@ impl Hub {
     /// Opens the CA and the store, making them on first start. Call [`Hub::serve`] next.
     pub async fn open(options: Options, listener: TcpListener) -> Result<Self, HubError> {
         let lock = lock(&options.directory)?;
-        let store_path = options.directory.join("store");
+        let store_path = store_directory(&options.directory);
         let authority = Authority::open(&options.directory, !store_path.exists())?;
         let bound = listener.local_addr().map_err(HubError::serve)?;
         let addresses = Arc::new(Addresses::new(bound, options.hostname, options.advertise));
@@ -148,6 +153,7 @@ impl Hub {
         let Self { shared, listener, website, mut writer, lock: _lock, .. } = self;
         shared.streams.spawn(notify::run(shared.clone()));
         shared.streams.spawn(http::logins::sweep(shared.clone()));
+        shared.streams.spawn(retention::run(shared.clone()));
         if let Some(website) = website {
             shared.streams.spawn(website.serve(shared.clone()));
         }

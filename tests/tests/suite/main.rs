@@ -5,6 +5,7 @@
 
 mod access;
 mod alerts;
+mod backup;
 mod bad_input;
 mod browser;
 mod commands;
@@ -18,6 +19,7 @@ mod mcp;
 mod membership;
 mod orders;
 mod presence;
+mod retention;
 mod setup;
 mod top;
 mod watching;
