@@ -7,7 +7,12 @@ use std::{
 
 /// Generous, since it only bounds how long a failing test takes.
 pub const PATIENCE: Duration = Duration::from_secs(90);
-const POLL: Duration = Duration::from_millis(40);
+
+/// Each look starts several processes, so a long wait looks less often and leaves the cores to the harnesses.
+fn pause(deadline: Instant) -> Duration {
+    let waited = PATIENCE.saturating_sub(deadline.saturating_duration_since(Instant::now()));
+    (waited / 6).clamp(Duration::from_millis(40), Duration::from_millis(300))
+}
 
 /// Looks until `accept` is content with what `look` gives, and returns that.
 #[track_caller]
@@ -19,7 +24,7 @@ pub fn until<T: Debug>(what: &str, mut look: impl FnMut() -> T, accept: impl Fn(
             return seen;
         }
         assert!(Instant::now() < deadline, "gave up waiting for {what}; last saw {seen:#?}");
-        std::thread::sleep(POLL);
+        std::thread::sleep(pause(deadline));
     }
 }
 
@@ -31,7 +36,7 @@ pub async fn until_async<T: Debug>(what: &str, mut look: impl AsyncFnMut() -> T,
             return seen;
         }
         assert!(Instant::now() < deadline, "gave up waiting for {what}; last saw {seen:#?}");
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(pause(deadline)).await;
     }
 }
 

@@ -23,6 +23,7 @@ const START_UP: Duration = Duration::from_secs(60);
 const HOLDING: Duration = Duration::from_secs(30 * 60);
 /// An input box may be drawn before it takes a prompt.
 const FIRST_PROMPT: Duration = Duration::from_secs(15);
+const REAPING: Duration = Duration::from_secs(2);
 const FAILURE_LINES: usize = 3;
 
 /// A harness in a pane of its own.
@@ -62,8 +63,13 @@ fn missing(program: &str) -> Refused {
 impl Started {
     /// Fails, with its last words, if it has exited.
     pub async fn check(&self, harness: Option<&Harness>) -> Result<(), Refused> {
-        let status = self.pane.format("#{pane_dead}#{?pane_dead_status,with code #{pane_dead_status},}").await?;
-        let Some(how) = status.strip_prefix('1') else { return Ok(()) };
+        if self.pane.format("#{pane_dead}").await? != "1" {
+            return Ok(());
+        }
+        // tmux learns the code a moment after it sees the terminal close, and there is none after a signal.
+        let has_code =
+            async || Ok(Some(self.pane.format("#{pane_dead_status}").await?).filter(|code| !code.is_empty()));
+        let how = poll(REAPING, has_code).await?.map_or("at once".to_owned(), |code| format!("with code {code}"));
         let screen = self.pane.text(200).await?;
         let lines: Vec<_> =
             screen.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with("Pane is dead")).collect();
@@ -71,11 +77,7 @@ impl Started {
             harness.and_then(|it| it.read_last_screen(&lines.join("\n"))).filter(|it| it.state == State::Failed);
         let words =
             reading.map_or_else(|| lines[lines.len().saturating_sub(FAILURE_LINES)..].join(" "), |it| it.evidence);
-        Err(failed(format!(
-            "it exited {}: {}",
-            if how.is_empty() { "at once" } else { how },
-            mask::for_sending(&words)
-        )))
+        Err(failed(format!("it exited {how}: {}", mask::for_sending(&words))))
     }
 }
 

@@ -1,13 +1,20 @@
 //! `peek`.
 
+use std::time::Duration;
+
 use sitrep_proto::{
     limits::TEXT_BYTES,
-    v1::{OrderResult, Output},
+    v1::{OrderResult, Output, State},
 };
+use tokio::time::sleep;
 
 use super::{Controller, done, pane::Pane};
-use crate::{harness::transcript::Said, local::Refused, mask, observer::Window, source::transcript};
+use crate::{
+    clock, evidence::Moment, harness::transcript::Said, local::Refused, mask, observer::Window, source::transcript,
+};
 
+/// A hook tells of a turn's end before the harness has written the answer down.
+const TRANSCRIPT_LAG: Moment = 700;
 const MOST_LINES: u32 = 2000;
 const TRANSCRIPT_LINES: usize = 40;
 
@@ -30,6 +37,11 @@ impl Window {
 
 impl Controller<'_> {
     pub(super) async fn peek(&self, id: &str, lines: u32) -> Result<OrderResult, Refused> {
+        if let Ok(target) = self.target(id).await
+            && target.session.state() == State::Ready
+        {
+            sleep(Duration::from_millis((target.since + TRANSCRIPT_LAG).saturating_sub(clock::now()))).await;
+        }
         let id = id.to_owned();
         let looked = self.desk.ask(move |observer| match observer.target(&id) {
             Ok(target) => (observer.diff_of(&target.subject), target.window),

@@ -52,6 +52,8 @@ pub struct Window {
 pub struct Target {
     pub subject: Subject,
     pub session: Session,
+    /// When its state began.
+    pub since: Moment,
     /// Its state by its sources, whatever it has reported.
     pub observed_state: Option<State>,
     pub harness: Option<Arc<Harness>>,
@@ -79,6 +81,7 @@ impl Observer<'_> {
         let front = self.watched.iter().find(|(_, watched)| watched.subject.as_ref() == Some(&subject));
         Ok(Target {
             session: self.tracker.session(&subject).ok_or_else(dead)?.clone(),
+            since: self.tracker.since(&subject).unwrap_or(0),
             observed_state: self.tracker.observed_state(&subject),
             harness: self.watched.get(&subject.process).and_then(|watched| watched.harness.clone()),
             front: front.map(|(id, _)| *id),

@@ -168,7 +168,7 @@ impl Observer<'_> {
         let panes = match panes {
             Ok(panes) => panes,
             // A server that has just exited is no failing source.
-            Err(_) if Process::get(server_id.pid).is_none_or(|server| server.is_exiting()) => return,
+            Err(_) if Process::probe_exactly(server_id).is_going() => return,
             Err(cause) => return self.go_blind(server_id, cause),
         };
         self.set_degraded(&name, None);

@@ -27,6 +27,17 @@ pub enum Probe {
     Unknown,
 }
 
+impl Probe {
+    /// It is known to have gone, or to be on its way.
+    pub fn is_going(&self) -> bool {
+        match self {
+            Self::Present(process) => process.is_exiting(),
+            Self::Absent => true,
+            Self::Unknown => false,
+        }
+    }
+}
+
 /// One reading of a process's `stat`.
 pub struct Process {
     pub id: ProcessId,

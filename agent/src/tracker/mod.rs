@@ -210,6 +210,11 @@ impl Tracker {
         self.sessions.get(subject)?.observed_state()
     }
 
+    /// When its state began.
+    pub fn since(&self, subject: &Subject) -> Option<Moment> {
+        self.sessions.get(subject).map(|tracked| tracked.since)
+    }
+
     pub fn explain(&self, short_id: &str, now: Moment) -> Option<Explanation> {
         let mut all = self.sessions.values().chain(&self.lately_dead);
         all.find(|tracked| tracked.session.id == short_id).map(|tracked| tracked.explain(now))

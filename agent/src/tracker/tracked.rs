@@ -46,7 +46,7 @@ pub struct Tracked {
     published: Option<(Session, Memory)>,
     thresholds: Thresholds,
     started: Moment,
-    since: Moment,
+    pub since: Moment,
     topic: String,
     /// Built from the conversation's id.
     exact_command: String,

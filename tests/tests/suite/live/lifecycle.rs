@@ -96,7 +96,7 @@ fn verifies(harness: &str) {
     desk.run(&verify);
     assert_eq!(vm.prompts().len(), 1);
     desk.refuses("sitrep verify aider --host vm-a", &["aider is not installed"]);
-    desk.refuses(&format!("{verify} --arg=--no-such-flag"), &["exited with code", "no-such-flag"]);
+    desk.refuses(&format!("{verify} --arg=--no-such-flag"), &["it exited", "no-such-flag"]);
     for (status, cause) in [("400", "bad request"), ("401", "key")] {
         vm.write("model.log.fail", status);
         desk.refuses(&verify, &[cause]);
@@ -146,7 +146,7 @@ fn acting_needs_a_role_and_consent_and_every_attempt_is_in_history() {
     let agent = vm.start_agent("");
     let session = super::Subject::launch(&desk, &vm, "pi");
     let (peek, send) = (format!("peek {}", session.id), format!("send {} hello", session.id));
-    let launch = "launch pi --host vm-a --cwd /srv/home/app";
+    let launch = "launch pi --host vm-a --cwd /srv/home";
 
     assert!(other.run(&by("operator", &peek)).contains("mock-model"));
     for action in [&send, launch] {
