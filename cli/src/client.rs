@@ -16,6 +16,8 @@ use tonic::transport::Channel;
 
 use crate::home::Home;
 
+const PROMPT_LOOKS: usize = 25;
+const BETWEEN_LOOKS: std::time::Duration = std::time::Duration::from_millis(120);
 const NO_HUB: &str = "this machine has no hub yet; start one here with `sitrep up`, or run `sitrep token` on your hub and \
                       paste the line that it prints";
 
@@ -90,6 +92,19 @@ impl Client {
     pub async fn session(&self, name: String) -> Result<(Session, u64)> {
         let reply = within_deadline(self.fleet().get_session(GetSessionRequest { session: name })).await?;
         Ok((reply.session.unwrap_or_default(), time::to_ms(reply.read_at)))
+    }
+
+    /// The session again, once its dialog has been read, if that is soon.
+    pub async fn with_prompt(&self, mut session: Session) -> Session {
+        for _ in 0..PROMPT_LOOKS {
+            if !session.has_unread_dialog() {
+                break;
+            }
+            tokio::time::sleep(BETWEEN_LOOKS).await;
+            let Ok((latest, _)) = self.session(session.id.clone()).await else { break };
+            session = latest;
+        }
+        session
     }
 
     pub async fn sessions(&self, filter: SessionFilter) -> Result<Listing<Session>> {

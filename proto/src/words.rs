@@ -78,6 +78,12 @@ impl Session {
         self.liveness() == Liveness::Dead
     }
 
+    /// A hook tells of a wait a moment before its dialog has been read off the screen.
+    pub fn has_unread_dialog(&self) -> bool {
+        let has_screen = self.terminal.as_ref().is_some_and(|terminal| !terminal.tmux_pane.is_empty());
+        self.state() == State::Waiting && self.prompt.is_none() && self.source != "report" && has_screen
+    }
+
     pub fn is_muted(&self, now_ms: u64) -> bool {
         crate::time::to_ms(self.muted_until) > now_ms
     }

@@ -23,6 +23,8 @@ use crate::{
 /// Harnesses ignore keys in a dialog's first moments, in case they were meant for something else.
 const GRACE: Moment = 1000;
 
+const MOVING_ON: Duration = Duration::from_secs(4);
+
 #[derive(Debug, PartialEq)]
 enum Choice {
     Deny,
@@ -137,6 +139,12 @@ impl Controller<'_> {
         self.desk.ask(move |observer| observer.spend_dialog(process)).await;
         closed
             .ok_or(Refused::new("unconfirmed", "the answer was given, but the same prompt is showing; look again"))?;
+        // Whoever looks next must not take the wait that has just ended for a new one.
+        let has_moved_on = async || {
+            let session = self.target(id).await.map(|target| target.session).unwrap_or_default();
+            Ok((!session.has_unread_dialog()).then_some(()))
+        };
+        poll(MOVING_ON, has_moved_on).await?;
         Ok(done(match choice {
             Choice::Deny => "denied".to_owned(),
             Choice::Option(index) if Some(index) == dialog.once => "allowed once".to_owned(),

@@ -157,8 +157,12 @@ impl Controller<'_> {
         }
         let (controls, had_no_draft) = (&keyboard.harness.controls, keyboard.has_empty_input().await? == Some(true));
         keyboard.press_each(&controls.interrupt).await?;
-        let has_stopped =
-            async || Ok((!self.target(id).await?.observed_state.is_some_and(State::is_mid_turn)).then_some(()));
+        let has_stopped = async || {
+            let Target { session, observed_state, .. } = self.target(id).await?;
+            // A reported state outlasts its turn.
+            let state = if session.source == "report" { observed_state } else { Some(session.state()) };
+            Ok((!state.is_some_and(State::is_mid_turn)).then_some(()))
+        };
         poll(REDRAW, has_stopped)
             .await?
             .ok_or(Refused::new("unconfirmed", "the key was sent, but the turn has not ended yet"))?;

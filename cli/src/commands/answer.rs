@@ -1,13 +1,10 @@
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::Result;
-use sitrep_proto::v1::{ActRequest, Answer, Session, State, action::Kind};
+use sitrep_proto::v1::{ActRequest, Answer, Session, action::Kind};
 
 use super::{Context, act};
 use crate::{client::Client, control, output, shown};
-
-const LOOKS: usize = 25;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(120);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +24,8 @@ pub struct Args {
 pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     let (mut name, mut prompt_id) = (args.session, args.prompt);
     if prompt_id.is_none() {
-        let session = with_prompt(&Client::connect(&context.home).await?, name).await?;
+        let client = Client::connect(&context.home).await?;
+        let session = client.with_prompt(client.session(name).await?.0).await;
         if !context.json {
             session.prompt.iter().flat_map(output::sessions::prompt).for_each(output::note);
         }
@@ -45,17 +43,4 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
         }
         Err(refused) => act::refuse(&context, &refused),
     }
-}
-
-/// A hook tells of a wait a moment before its dialog has been read.
-async fn with_prompt(client: &Client, name: String) -> Result<Session> {
-    let (mut session, _) = client.session(name).await?;
-    for _ in 0..LOOKS {
-        if session.prompt.is_some() || session.state() != State::Waiting || session.reason == "reported" {
-            break;
-        }
-        tokio::time::sleep(BETWEEN_LOOKS).await;
-        (session, _) = client.session(session.id).await?;
-    }
-    Ok(session)
 }

@@ -46,6 +46,11 @@ pub async fn follow(home: &Home, session: &mut Session, wanted: &[State]) -> Res
     let mut follower = Follower::start(home, filter).await?;
     loop {
         if wanted.contains(&session.state()) {
+            if session.has_unread_dialog() {
+                let latest = Client::connect(home).await?.with_prompt(session.clone()).await;
+                // It may have been answered meanwhile, and did wait all the same.
+                session.prompt = latest.prompt;
+            }
             return Ok(0);
         } else if session.is_dead() || session.state() == State::Failed {
             return Ok(DEAD_OR_FAILED);

@@ -112,7 +112,7 @@ impl Caller {
         is_over: impl Fn(&Session) -> bool + Sync,
     ) -> Result<Seen, Refused> {
         if is_over(&start.session) {
-            return Ok(start);
+            return Ok(self.with_prompt(start).await);
         }
         let start = &start.session;
         let is_over = |session: &Session| (session.episode >= start.episode || session.is_dead()) && is_over(session);
@@ -129,10 +129,19 @@ impl Caller {
             }
         };
         match timeout(patience, follow).await {
-            Ok(outcome) => outcome,
+            Ok(outcome) => Ok(self.with_prompt(outcome?).await),
             // What was last heard may be stale.
             Err(_) => self.find(&start.id).await,
         }
+    }
+
+    async fn with_prompt(&self, mut seen: Seen) -> Seen {
+        if seen.session.has_unread_dialog()
+            && let Ok(hub) = self.hub().await
+        {
+            seen.session.prompt = hub.with_prompt(seen.session.clone()).await.prompt;
+        }
+        seen
     }
 
     /// `None` when the hub cannot be watched, or no longer lists the session.

@@ -22,8 +22,8 @@ fn await_prompt(session: &Subject, kind: &str) -> Value {
 
 fn answers_permissions(desk: &Vm, vm: &Vm, session: &Subject, gated: &str) {
     let id = &session.id;
-    desk.run(&format!("sitrep send {id} '{gated} echo ran >>allowed'"));
-    let prompt = await_prompt(session, "permission");
+    let prompt = desk.json(&format!("send {id} --wait '{gated} echo ran >>allowed'"))["session"]["prompt"].clone();
+    assert_eq!(prompt, await_prompt(session, "permission"));
     assert!(prompt["text"].as_str().unwrap().contains("echo ran >>allowed"), "{prompt:#}");
     assert!(desk.run(&format!("sitrep peek {id}")).lines().last().unwrap().contains("waiting"));
     desk.refuses(&format!("sitrep send {id} hello"), &["sitrep answer"]);
@@ -47,7 +47,7 @@ fn answers_permissions(desk: &Vm, vm: &Vm, session: &Subject, gated: &str) {
     desk.write("sitrep/shown.json", &json!({"format": 1, "prompts": {id.as_str().unwrap(): prompt["id"]}}).to_string());
     let blind = desk.attempt(&format!("sitrep answer {id} allow"));
     assert!(blind.code == 1 && blind.stderr.contains("changed or gone"), "{blind:#?}");
-    desk.run(&format!("sitrep answer {id} deny"));
+    assert_ne!(desk.json(&format!("answer {id} deny"))["session"]["state"], "waiting");
     session.becomes(json!({"state": "ready"}));
     assert_eq!(vm.run("cat allowed"), "ran");
 }
@@ -89,7 +89,7 @@ fn takes_text(desk: &Vm, vm: &Vm, session: &Subject) {
     let slow = desk.attempt(&format!("sitrep send {id} --wait --timeout 1s 'HANG 600'"));
     assert!(slow.code == 3 && slow.stderr.contains("still working. Do not send it again"), "{slow:#?}");
     desk.refuses(&format!("sitrep send {id} more"), &["still working"]);
-    desk.run(&format!("sitrep interrupt {id}"));
+    assert_eq!(desk.json(&format!("interrupt {id}"))["session"]["state"], "ready");
     assert_eq!(desk.run(&format!("sitrep send {id} --wait 'SAY after'")), "after");
     let copies: Vec<_> = vm.prompts().into_iter().filter(|prompt| prompt.contains("$(touch injected)")).collect();
     assert!(copies.len() == 1 && copies[0].contains(&arriving), "{copies:#?}");
@@ -126,6 +126,9 @@ fn is_controlled(command: &str, gated: &str) {
     vm.join(&desk, "");
     // Behind a shell, since nsenter stops along with its child.
     let _agent = vm.start("sh -c 'sitrep agent --allow-control & echo $! >/srv/agent.pid; wait'");
+    if command == "claude" {
+        vm.run("RIG_SEED_ONLY=1 unshare --net launch claude && sitrep setup --harness claude");
+    }
     let session = Subject::launch(&desk, &vm, command);
     answers_permissions(&desk, &vm, &session, gated);
     takes_text(&desk, &vm, &session);
