@@ -9,6 +9,7 @@ use sitrep_tests::{lab::Lab, machine::Machine};
 
 const SESSIONS_OF_EACH: usize = 10;
 const WARM_UP: Duration = Duration::from_secs(20);
+const LOOKS: u32 = 6;
 const WINDOW: Duration = Duration::from_secs(120);
 
 /// The seconds of CPU that a process has used itself, and those of the children that it has waited for.
@@ -45,13 +46,18 @@ fn main() {
         [own, children, server]
     };
     let before = sample();
-    thread::sleep(WINDOW);
+    // The agent sheds pages now and then, so one look could flatter it.
+    let looks = (0..LOOKS).map(|_| {
+        thread::sleep(WINDOW / LOOKS);
+        mebibytes(&vm, &agent, "VmRSS")
+    });
+    let resident = looks.fold(0.0, f64::max);
     let after = sample();
     let [own, children, server] = [0, 1, 2].map(|index| (after[index] - before[index]) / WINDOW.as_secs_f64() * 100.0);
 
     let ready = desk.list("ls --state ready").len();
     assert_eq!(ready, 3 * SESSIONS_OF_EACH, "{}", desk.run("sitrep ls"));
-    let [resident, anonymous, peak] = ["VmRSS", "RssAnon", "VmHWM"].map(|field| mebibytes(&vm, &agent, field));
+    let [anonymous, peak] = ["RssAnon", "VmHWM"].map(|field| mebibytes(&vm, &agent, field));
     println!("The agent with {ready} quiet sessions, over {} s", WINDOW.as_secs());
     println!("  resident   {resident:.1} MiB (target 10): {anonymous:.1} anonymous, {peak:.1} at its peak");
     println!(

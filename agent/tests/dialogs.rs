@@ -40,8 +40,9 @@ fn dialogs_read_the_same_at_any_width() {
         let seen = (&*wide.kind, wide.options.last().map(String::as_str), wide.options.len(), wide.selected, wide.once);
         assert_eq!(seen, (kind, Some(last_option), count, Some(0), once), "{name}: {wide:#?}");
         assert!(wide.text.contains(words) && !wide.text.contains("TOOL"), "{name}: {wide:#?}");
-        // Claude Code words that one differently in a narrow pane.
-        assert!(wide.digest() == narrow.digest() || name.ends_with("mcp"), "{name}: {wide:#?} {narrow:#?}");
+        // Claude Code words these two differently in a narrow pane.
+        let is_reworded = ["claude/waiting-permission-mcp", "claude/waiting-trust-dialog"].contains(&name);
+        assert!(wide.digest() == narrow.digest() || is_reworded, "{name}: {wide:#?} {narrow:#?}");
     }
 }
 

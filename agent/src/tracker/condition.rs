@@ -28,6 +28,8 @@ pub struct Condition {
     pub decision: Option<Prompt>,
     /// When sitrep last gave it a prompt.
     pub submitted_at: Option<Moment>,
+    /// When it reported from a turn that no source had told of yet.
+    pub reported_early_at: Option<Moment>,
     /// When it last did anything but animate.
     pub progressed_at: Moment,
     /// The last state that its sources gave, reports aside.
@@ -62,7 +64,9 @@ impl Condition {
         if let Some((state, at)) = decided.as_ref().map(|decided| (decided.claim.state, decided.claim.at)) {
             if state == State::Working && matches!(self.observed_state, Some(State::Ready | State::Failed)) {
                 // A slow source may still be telling of the turn in which the report was made.
-                report.take_if(|report| report.at <= Some(at));
+                report.take_if(|report| report.at <= Some(at) && !self.is_turn_of_report(timer.now));
+            } else if !state.is_mid_turn() && self.observed_state.is_some_and(State::is_mid_turn) {
+                self.reported_early_at = None;
             }
             self.is_in_tool &= state.is_mid_turn();
             self.observed_state = Some(state);
@@ -93,6 +97,11 @@ impl Condition {
             Some((stalled, rule)) => Weighed { verdict: stalled, since, rule },
             None => Weighed { verdict, since, rule },
         }
+    }
+
+    /// Whether a turn that is heard of now is the one from which it last reported.
+    pub fn is_turn_of_report(&self, now: Moment) -> bool {
+        self.reported_early_at.is_some_and(|at| now < at + TURN_START && self.submitted_at < Some(at))
     }
 
     /// The end of the last turn must not be taken for the end of one that sitrep has just begun.

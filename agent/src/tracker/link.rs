@@ -79,7 +79,7 @@ pub fn link(terminals: &[Terminal<'_>], conversations: &[Conversation<'_>], visi
     // A daemon closes an abandoned thread and loads it afresh when a terminal asks for it.
     let asked_for = terminals
         .iter()
-        .map(|it| conversations.iter().position(|other| other.id == it.asked_for && !other.is_abandoned));
+        .map(|it| conversations.iter().position(|other| it.resumes && other.id == it.asked_for && !other.is_abandoned));
     let asked_for: Vec<_> = asked_for.collect();
     let is_open = |it: &usize| !conversations[*it].is_abandoned && !asked_for.contains(&Some(*it));
     let mut order: Vec<usize> = (0..conversations.len()).filter(is_open).collect();

@@ -191,6 +191,14 @@ fn a_reported_wait_outlasts_its_turn_but_not_the_next_prompt_or_a_death() {
 }
 
 #[test]
+fn a_report_that_arrives_before_word_of_its_turn_stands_until_the_next() {
+    let mut timeline = Timeline::new();
+    timeline.says(Source::Hook, Ready).tell(report(Waiting)).pass(200).tell(Evidence::Prompted(String::new()));
+    timeline.says(Source::Hook, Working).says(Source::Hook, Ready).is(Waiting, Alive, "reported");
+    timeline.tell(Evidence::Prompted(String::new())).says(Source::Hook, Working).is(Working, Alive, "");
+}
+
+#[test]
 fn a_status_that_lags_the_end_of_a_turn_starts_no_new_one() {
     let mut timeline = Timeline::new();
     timeline

@@ -141,7 +141,9 @@ impl Tracked {
             }
             Evidence::Topic(topic) if !topic.is_empty() => self.topic = mask::for_sending(&topic),
             Evidence::Prompted(prompt) => {
-                (self.memory.report, self.session.progress) = (None, None);
+                if !self.condition.is_turn_of_report(now) {
+                    (self.memory.report, self.session.progress) = (None, None);
+                }
                 if self.topic.is_empty() {
                     self.topic = mask::for_sending(&prompt);
                 }
@@ -266,6 +268,7 @@ impl Tracked {
         }
         // A turn whose start is still to be weighed must not be taken for the next one, which would drop this report.
         self.weigh(&mut Timer::new(now));
+        self.condition.reported_early_at = (!self.observed_state().is_some_and(State::is_mid_turn)).then_some(now);
         self.condition.progressed_at = now;
         self.memory.report = Some(Report { state: report.state, summary, task: None, next_action, at: Some(now) });
     }
