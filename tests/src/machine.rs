@@ -239,6 +239,8 @@ impl Drop for Running {
         }
         if self.child.try_wait().is_ok_and(|status| status.is_none()) {
             self.signal("KILL");
+            // nsenter stops along with its child, and would then never exit.
+            drop(self.child.kill());
             drop(self.child.wait());
         }
     }
