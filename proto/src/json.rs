@@ -100,6 +100,10 @@ pub fn outcome(outcome: &ActResponse) -> Value {
     })
 }
 
+pub fn refusal(reason: &str, message: &str) -> Value {
+    json!({ "ok": false, "error": reason, "message": message })
+}
+
 pub fn audience(audience: &Audience) -> Value {
     json!({ "away": audience.is_away, "dashboard_connected": audience.has_dashboard, "web_url": text(&audience.web_url) })
 }

@@ -1,6 +1,6 @@
 //! The contract's word for each enum value.
 
-use crate::v1::{HostStatus, Liveness, Role, Session, State, WatchType};
+use crate::v1::{HostStatus, Liveness, Prompt, Role, Session, State, WatchType};
 
 #[derive(Debug, thiserror::Error)]
 #[error("expected one of: {}", .0.join(", "))]
@@ -73,6 +73,13 @@ impl HostStatus {
     }
 }
 
+impl Prompt {
+    /// What it asks, the same however its lines wrap.
+    pub fn gist(&self) -> String {
+        self.text.split_whitespace().collect()
+    }
+}
+
 impl Session {
     pub fn is_dead(&self) -> bool {
         self.liveness() == Liveness::Dead
@@ -86,6 +93,19 @@ impl Session {
 
     pub fn is_muted(&self, now_ms: u64) -> bool {
         crate::time::to_ms(self.muted_until) > now_ms
+    }
+
+    /// Whether its id or its short id starts with `prefix`. Nothing is named by an empty one.
+    pub fn has_id_prefix(&self, prefix: &str) -> bool {
+        !prefix.is_empty() && (self.id.starts_with(prefix) || self.short_id().starts_with(prefix))
+    }
+
+    /// Whether `name` fits it as `HOST:DIRNAME`, or else as a prefix of its id.
+    pub fn fits_name(&self, name: &str) -> bool {
+        match name.split_once(':') {
+            Some((host, directory)) => self.host == host && self.directory_name() == directory,
+            None => self.has_id_prefix(name),
+        }
     }
 
     /// The id without its host.

@@ -61,7 +61,7 @@ impl Controller<'_> {
     /// By its id, or a unique prefix of that or of its short id.
     async fn session_named(&self, name: &str) -> Result<Session, Refused> {
         let mut sessions: Vec<Session> = self.desk.ask(|observer| observer.local_sessions().collect()).await;
-        sessions.retain(|it| !name.is_empty() && (it.id.starts_with(name) || it.short_id().starts_with(name)));
+        sessions.retain(|it| it.has_id_prefix(name));
         match (sessions.pop(), sessions.is_empty()) {
             (Some(only), true) => Ok(only),
             (Some(_), false) => {

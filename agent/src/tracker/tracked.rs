@@ -348,7 +348,7 @@ impl Tracked {
             return;
         }
         self.session.prompt = self.condition.decision.as_ref().or(self.dialog.as_ref()).cloned();
-        if let Some(words) = self.session.prompt.as_ref().map(|it| it.text.split_whitespace().collect::<String>())
+        if let Some(words) = self.session.prompt.as_ref().map(Prompt::gist)
             && self.asked.replace(words.clone()).is_some_and(|earlier| earlier != words)
         {
             (self.session.episode, self.since) = (self.session.episode + 1, now);

@@ -6,7 +6,6 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use serde_json::json;
 use sitrep_proto::{
     json,
     refusal::Refused,
@@ -32,7 +31,7 @@ pub struct StopArgs {
 /// Says why, and gives the exit code.
 pub fn refuse(context: &Context, refused: &Refused) -> Result<ExitCode> {
     if context.json {
-        output::print_json(&json!({ "ok": false, "error": refused.reason, "message": refused.message }))?;
+        output::print_json(&json::refusal(&refused.reason, &refused.message))?;
     }
     output::complain(&refused.message);
     Ok(if refused.reason == "dead" { DEAD_OR_FAILED.into() } else { ExitCode::FAILURE })

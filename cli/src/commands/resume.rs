@@ -73,7 +73,9 @@ async fn after_reboot(host: String, context: &Context) -> Result<ExitCode> {
             Err(refused) => {
                 output::complain(&format!("{}: {refused}", session.id));
                 code = ExitCode::FAILURE;
-                json!({ "ok": false, "error": refused.reason, "message": refused.message, "session": json::session(session) })
+                let mut refusal = json::refusal(&refused.reason, &refused.message);
+                refusal["session"] = json::session(session);
+                refusal
             }
         });
     }

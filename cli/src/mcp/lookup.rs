@@ -172,12 +172,8 @@ fn passes(session: &Session, filter: &SessionFilter) -> bool {
 
 /// As the hub reads a name, except that only the hub knows aliases.
 fn pick(mut sessions: Vec<Session>, name: &str) -> Result<Option<Session>, Refused> {
-    let place = name.split_once(':');
-    sessions.retain(|session| match place {
-        Some((host, directory)) => session.host == host && session.directory_name() == directory,
-        None => !name.is_empty() && (session.id.starts_with(name) || session.short_id().starts_with(name)),
-    });
-    if place.is_some() && sessions.iter().any(|session| !session.is_dead()) {
+    sessions.retain(|session| session.fits_name(name));
+    if name.contains(':') && sessions.iter().any(|session| !session.is_dead()) {
         sessions.retain(|session| !session.is_dead());
     }
     if sessions.len() > 1 {

@@ -8,7 +8,7 @@ use rmcp::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use sitrep_proto::{refusal::Refused, text};
+use sitrep_proto::{json, refusal::Refused, text};
 
 use super::{caller::Caller, input::invalid};
 
@@ -79,7 +79,7 @@ async fn answer<T: Tool>(mut input: JsonObject, thread: Option<String>) -> Value
         tool.run(&Caller::new(thread)?).await
     };
     outcome.await.unwrap_or_else(|Refused { reason, message }| {
-        let mut refusal = json!({ "ok": false, "error": reason, "message": text::line(&message, MESSAGE_BYTES) });
+        let mut refusal = json::refusal(&reason, &text::line(&message, MESSAGE_BYTES));
         T::FALSE_IF_REFUSED.iter().for_each(|key| refusal[key] = false.into());
         refusal
     })

@@ -102,23 +102,18 @@ pub(super) fn resolve<'a>(
     members: impl Iterator<Item = &'a Member>,
     name: &str,
 ) -> Result<&'a Arc<SessionEntry>, Refusal> {
-    let place = name.split_once(':');
     let mut candidates = Vec::new();
     for entry in members.flat_map(|member| member.sessions.values()).filter(|_| !name.is_empty()) {
         let session = &entry.reported;
         if session.id == name || session.alias == name {
             return Ok(entry);
         }
-        let is_candidate = match place {
-            Some((host, directory)) => session.host == host && session.directory_name() == directory,
-            None => session.id.starts_with(name) || session.short_id().starts_with(name),
-        };
-        if is_candidate {
+        if session.fits_name(name) {
             candidates.push(entry);
         }
     }
     // A directory means what runs there now, not everything that ever did.
-    if place.is_some() && candidates.iter().any(|entry| !entry.reported.is_dead()) {
+    if name.contains(':') && candidates.iter().any(|entry| !entry.reported.is_dead()) {
         candidates.retain(|entry| !entry.reported.is_dead());
     }
     match candidates[..] {

@@ -5,8 +5,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use serde_json::json;
-use sitrep_proto::{refusal, text};
+use sitrep_proto::{json, refusal, text};
 use tonic::{Code, Status};
 
 use crate::refusal::Refusal;
@@ -69,7 +68,7 @@ impl From<Refusal> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let body = Json(json!({ "ok": false, "error": self.reason, "message": self.message }));
+        let body = Json(json::refusal(&self.reason, &self.message));
         let mut response = (self.status, body).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

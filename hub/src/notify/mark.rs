@@ -24,8 +24,8 @@ pub struct Mark {
 }
 
 /// Not its id, which also changes when someone types into the dialog or its pane is resized.
-fn digest(prompt: &str) -> String {
-    text::hex(&fingerprint(prompt.split_whitespace().collect::<String>().as_bytes())[..8])
+fn digest(gist: &str) -> String {
+    text::hex(&fingerprint(gist.as_bytes())[..8])
 }
 
 impl Mark {
@@ -35,7 +35,7 @@ impl Mark {
             episode: session.episode,
             state: session.state(),
             liveness: session.liveness(),
-            prompt: session.prompt.as_ref().map(|prompt| digest(&prompt.text)).unwrap_or_default(),
+            prompt: session.prompt.as_ref().map(|prompt| digest(&prompt.gist())).unwrap_or_default(),
             since_ms: time::to_ms(session.since),
         }
     }
