@@ -1,7 +1,5 @@
 //! The agent's memory and CPU with 30 quiet sessions: ten each of real Claude Code, Codex and Pi, after a turn.
 
-#![allow(clippy::unwrap_used)]
-
 use std::{thread, time::Duration};
 
 use serde_json::json;
@@ -26,7 +24,7 @@ fn mebibytes(machine: &Machine, pid: &str, field: &str) -> f64 {
     line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
-fn main() {
+pub fn run() {
     let lab = Lab::default();
     let (desk, vm) = (lab.vm("desk"), lab.vm("vm-a"));
     let _hub = desk.start_hub("hub");

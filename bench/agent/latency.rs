@@ -1,7 +1,5 @@
 //! How long news takes to get from one VM to `sitrep watch` on another.
 
-#![allow(clippy::unwrap_used)]
-
 use std::{
     thread,
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
@@ -100,7 +98,7 @@ impl Fleet<'_> {
     }
 
     fn hook_processes(&self) -> Vec<Duration> {
-        self.vm.write("payload", include_str!("../agent/tests/hooks/claude/UserPromptSubmit.json"));
+        self.vm.write("payload", include_str!("../../agent/tests/hooks/claude/UserPromptSubmit.json"));
         let calls = format!(
             "for _ in $(seq {HOOK_CALLS}); do a=$EPOCHREALTIME; sitrep hook claude </srv/payload; echo $a $EPOCHREALTIME; done"
         );
@@ -112,7 +110,7 @@ impl Fleet<'_> {
     }
 }
 
-fn main() {
+pub fn run() {
     let lab = Lab::default();
     let (desk, vm) = (lab.vm("desk"), lab.vm("vm-a"));
     let _hub = desk.start_hub("hub");

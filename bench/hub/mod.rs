@@ -1,0 +1,6 @@
+//! Benchmarks of the hub, under simulated agents.
+
+pub mod fleet;
+pub mod history;
+pub mod throughput;
+pub mod watch;
