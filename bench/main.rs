@@ -17,6 +17,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("fleet", || load::run(hub::fleet::run())),
     ("history", || load::run(hub::history::run())),
     ("footprint", agent::footprint::run),
+    ("growth", agent::growth::run),
     ("latency", agent::latency::run),
 ];
 

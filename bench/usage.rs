@@ -1,47 +1,62 @@
-//! What a process has used, from procfs.
+//! What a process has used.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{fs, time::Duration};
 
-pub struct Process(PathBuf);
+use sitrep_tests::machine::Machine;
+
+#[derive(Clone, Copy)]
+pub struct Process(u32);
+
+fn all() -> impl Iterator<Item = Process> {
+    fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok().map(Process))
+}
 
 impl Process {
     pub fn local(pid: u32) -> Self {
-        Self(Path::new("/proc").join(pid.to_string()))
+        Self(pid)
     }
 
-    fn read(&self, file: &str) -> String {
-        let path = self.0.join(file);
-        fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
+    /// One that a VM of the lab knows as `pid`. It is read from outside, since whatever runs there wakes the agent.
+    pub fn inside(vm: &Machine, pid: u32) -> Self {
+        let (namespace, pid) = (vm.run("readlink /proc/self/ns/pid"), pid.to_string());
+        let is_inside = |it: &Self| fs::read_link(format!("/proc/{}/ns/pid", it.0)).is_ok_and(|it| it == namespace);
+        let has_pid = |it: &Self| it.field("NSpid").is_some_and(|pids| pids.split_whitespace().last() == Some(&pid));
+        all().filter(is_inside).find(has_pid).expect("the process has gone")
+    }
+
+    fn field(self, name: &str) -> Option<String> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0)).ok()?;
+        status.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned()))
     }
 
     /// For a child that has not been waited for. Its last thread has gone, and so its files are closed.
-    pub fn has_exited(&self) -> bool {
-        let status = self.read("status");
-        status.contains("State:\tZ") && status.contains("Threads:\t1\n")
+    pub fn has_exited(self) -> bool {
+        self.field("State").unwrap().starts_with('Z') && self.field("Threads").unwrap() == "1"
     }
 
-    /// The sum of two neighbouring fields of `stat`, counted from the one after the program's name.
-    fn ticks(&self, first: usize) -> Duration {
-        let stat = self.read("stat");
-        let fields = stat.rsplit(") ").next().unwrap().split(' ').skip(first).take(2);
-        let ticks: f64 = fields.map(|field| field.parse::<f64>().unwrap()).sum();
+    /// Of all its threads, past and present, to the nanosecond.
+    #[expect(unsafe_code, reason = "rustix cannot read another process's clock")]
+    pub fn cpu(self) -> Duration {
+        let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        // SAFETY: each call writes only to the local that it is given.
+        let is_read = unsafe {
+            libc::clock_getcpuclockid(self.0 as i32, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0
+        };
+        assert!(is_read, "process {} has gone", self.0);
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    }
+
+    /// Of the children that it has waited for. The kernel gives it only in ticks.
+    pub fn cpu_of_past_children(self) -> Duration {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.0)).unwrap();
+        let user_and_system = stat.rsplit(") ").next().unwrap().split(' ').skip(13).take(2);
+        let ticks: f64 = user_and_system.map(|field| field.parse::<f64>().unwrap()).sum();
         Duration::from_secs_f64(ticks / rustix::param::clock_ticks_per_second() as f64)
     }
 
-    /// Of all its threads, past and present, in steps of a tick.
-    pub fn cpu(&self) -> Duration {
-        self.ticks(11)
-    }
-
     /// A field of `status`, such as VmRSS.
-    pub fn mebibytes(&self, field: &str) -> f64 {
-        let status = self.read("status");
-        let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap();
-        value.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.0
+    pub fn mebibytes(self, field: &str) -> f64 {
+        self.field(field).unwrap().trim_end_matches(" kB").parse::<f64>().unwrap() / 1024.0
     }
 }
 

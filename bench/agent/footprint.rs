@@ -1,27 +1,35 @@
-//! The agent's memory and CPU with 30 quiet sessions: ten each of real Claude Code, Codex and Pi, after a turn.
+//! The agent's cost with 30 sessions of real Claude Code, Codex and Pi, quiet and with six busy, beside node_exporter.
 
-use std::{thread, time::Duration};
+use std::thread;
 
 use serde_json::json;
-use sitrep_tests::{lab::Lab, machine::Machine};
+use sitrep_tests::{
+    lab::{Lab, Vm},
+    wait,
+};
 
+use super::cost::Cost;
+use crate::{scale, usage::Process};
+
+const HARNESSES: [&str; 3] = ["claude", "codex", "pi"];
 const SESSIONS_OF_EACH: usize = 10;
-const WARM_UP: Duration = Duration::from_secs(20);
-const LOOKS: u32 = 6;
-const WINDOW: Duration = Duration::from_secs(120);
+const BUSY_OF_EACH: usize = 2;
+const WARM_UP_SECONDS: usize = 20;
+/// The longest of the agent's cycles.
+const QUIET_SECONDS: usize = 120;
+const BUSY_SECONDS: usize = 30;
+const SETTLE_SECONDS: usize = 10;
+const SCRAPES: usize = 10;
 
-/// The seconds of CPU that a process has used itself, and those of the children that it has waited for.
-fn cpu_seconds(machine: &Machine, pid: &str) -> [f64; 2] {
-    let ticks_per_second: f64 = machine.run("getconf CLK_TCK").parse().unwrap();
-    let stat = machine.run(&format!("cat /proc/{pid}/stat"));
-    let ticks: Vec<f64> =
-        stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4).map(|it| it.parse().unwrap()).collect();
-    [(ticks[0] + ticks[1]) / ticks_per_second, (ticks[2] + ticks[3]) / ticks_per_second]
-}
-
-fn mebibytes(machine: &Machine, pid: &str, field: &str) -> f64 {
-    let line = machine.run(&format!("grep ^{field}: /proc/{pid}/status"));
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+fn node_exporter_mebibytes(vm: &Vm) -> f64 {
+    // The lab's VMs have no systemd.
+    let exporter =
+        vm.start("/srv/tools/prometheus-node-exporter --web.listen-address 127.0.0.1:9100 --no-collector.systemd");
+    let scrape = || vm.attempt("curl -sf http://127.0.0.1:9100/metrics").stdout.contains("node_cpu_seconds_total");
+    for _ in 0..SCRAPES {
+        wait::until("a scrape", scrape, |has_metrics| *has_metrics);
+    }
+    Process::inside(vm, exporter.pid).mebibytes("VmRSS")
 }
 
 pub fn run() {
@@ -29,38 +37,43 @@ pub fn run() {
     let (desk, vm) = (lab.vm("desk"), lab.vm("vm-a"));
     let _hub = desk.start_hub("hub");
     vm.join(&desk, "");
-    let running = vm.start_agent("");
-    for harness in ["claude", "codex", "pi"].repeat(SESSIONS_OF_EACH) {
+    let agent = vm.start_agent("");
+    let after_a_turn = |harness| {
         let pane = vm.harness(harness);
         desk.await_session(json!({"terminal": pane.place(), "state": "ready"}));
         pane.enter("SLOW 1");
         desk.await_session(json!({"terminal": pane.place(), "state": "ready", "attention": true}));
-    }
-    thread::sleep(WARM_UP);
-
-    let (agent, tmux) = (running.pid.to_string(), vm.run("tmux display-message -p '#{pid}'"));
-    let sample = || {
-        let ([own, children], [server, _]) = (cpu_seconds(&vm, &agent), cpu_seconds(&vm, &tmux));
-        [own, children, server]
+        pane
     };
-    let before = sample();
-    // The agent sheds pages now and then, so one look could flatter it.
-    let looks = (0..LOOKS).map(|_| {
-        thread::sleep(WINDOW / LOOKS);
-        mebibytes(&vm, &agent, "VmRSS")
-    });
-    let resident = looks.fold(0.0, f64::max);
-    let after = sample();
-    let [own, children, server] = [0, 1, 2].map(|index| (after[index] - before[index]) / WINDOW.as_secs_f64() * 100.0);
+    let panes: Vec<_> = HARNESSES.repeat(scale::count(SESSIONS_OF_EACH)).into_iter().map(after_a_turn).collect();
+    let expect = |state: &str, count: usize| {
+        assert_eq!(desk.list(&format!("ls --state {state}")).len(), count, "{}", desk.run("sitrep ls"));
+    };
+    thread::sleep(scale::seconds(WARM_UP_SECONDS));
+    let mut quiet = Cost::measure(&vm, &agent, scale::seconds(QUIET_SECONDS));
+    expect("ready", panes.len());
 
-    let ready = desk.list("ls --state ready").len();
-    assert_eq!(ready, 3 * SESSIONS_OF_EACH, "{}", desk.run("sitrep ls"));
-    let [anonymous, peak] = ["RssAnon", "VmHWM"].map(|field| mebibytes(&vm, &agent, field));
-    println!("The agent with {ready} quiet sessions, over {} s", WINDOW.as_secs());
-    println!("  resident   {resident:.1} MiB (target 10): {anonymous:.1} anonymous, {peak:.1} at its peak");
-    println!(
-        "  CPU        {:.3}% of a core (target 0.1): {own:.3} its own, {children:.3} its children's",
-        own + children
-    );
-    println!("  tmux       {server:.3}% of a core, for all causes");
+    let working = &panes[..HARNESSES.len() * scale::count(BUSY_OF_EACH)];
+    for pane in working {
+        pane.enter("SLOW 600");
+        desk.await_session(json!({"terminal": pane.place(), "state": "working"}));
+    }
+    // Their screens fill at first, which would make tmux seem dearer later, without the agent.
+    thread::sleep(scale::seconds(SETTLE_SECONDS));
+    let mut busy = Cost::measure(&vm, &agent, scale::seconds(BUSY_SECONDS));
+    expect("working", working.len());
+
+    agent.stop("TERM");
+    busy.measure_tmux_alone(&vm, scale::seconds(BUSY_SECONDS));
+    working.iter().for_each(|pane| pane.press("Escape"));
+    thread::sleep(scale::seconds(SETTLE_SECONDS));
+    quiet.measure_tmux_alone(&vm, scale::seconds(SETTLE_SECONDS));
+
+    let exporter = node_exporter_mebibytes(&vm);
+    println!("The agent with {} sessions of real harnesses", panes.len());
+    println!("  quiet (target 0.1% of a core)\n{quiet}");
+    println!("  with {} busy (target 1% of a core)\n{busy}", working.len());
+    let [quiet, busy] = [quiet, busy].map(|cost| cost.resident / exporter);
+    println!("  node_exporter after {SCRAPES} scrapes: {exporter:.1} MiB");
+    println!("  the agent has {quiet:.2} of that when quiet, and {busy:.2} when busy (target 0.5)");
 }

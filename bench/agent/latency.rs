@@ -12,6 +12,11 @@ use sitrep_tests::{
     pane::Pane,
 };
 
+use crate::{
+    samples::{Samples, time_command},
+    scale,
+};
+
 const KILLS_OF_EACH: usize = 5;
 const SAMPLES: usize = 20;
 const HOOK_CALLS: usize = 200;
@@ -27,10 +32,8 @@ fn timed(machine: &Machine, script: &str) -> Instant {
     moment(machine.run(&format!("date +%s%N; {script}")).lines().next().unwrap())
 }
 
-fn print(what: &str, target: &str, mut samples: Vec<Duration>) {
-    samples.sort();
-    let [median, worst] = [samples[samples.len() / 2], samples[samples.len() - 1]].map(|it| it.as_secs_f64() * 1000.0);
-    println!("{what:44} median {median:8.1} ms  worst {worst:8.1} ms  of {:3}  (target {target})", samples.len());
+fn print(what: &str, target: &str, samples: Vec<Duration>) {
+    println!("{what:44} {}  (target {target})", Samples::from_iter(samples));
 }
 
 /// A VM with an agent, and a watcher on the hub's.
@@ -76,7 +79,7 @@ impl Fleet<'_> {
             pane.press("C-u");
             delay
         };
-        let delays = (0..SAMPLES).map(interrupt).collect();
+        let delays = (0..scale::count(SAMPLES)).map(interrupt).collect();
         pane.tmux("kill-session", "");
         delays
     }
@@ -94,19 +97,12 @@ impl Fleet<'_> {
             self.delay(began + self.delay(began, &id, "working"), &id, "ready");
             self.delay(moment(&self.vm.run("cat /srv/stopped")), &id, "ready")
         };
-        (0..SAMPLES).map(turn).collect()
+        (0..scale::count(SAMPLES)).map(turn).collect()
     }
 
     fn hook_processes(&self) -> Vec<Duration> {
         self.vm.write("payload", include_str!("../../agent/tests/hooks/claude/UserPromptSubmit.json"));
-        let calls = format!(
-            "for _ in $(seq {HOOK_CALLS}); do a=$EPOCHREALTIME; sitrep hook claude </srv/payload; echo $a $EPOCHREALTIME; done"
-        );
-        let span = |line: &str| {
-            let times: Vec<f64> = line.split(' ').map(|time| time.parse().unwrap()).collect();
-            Duration::from_secs_f64(times[1] - times[0])
-        };
-        self.vm.run(&format!("bash -c '{calls}'")).lines().map(span).collect()
+        time_command(self.vm, "sitrep hook claude </srv/payload", scale::count(HOOK_CALLS))
     }
 }
 
@@ -123,7 +119,7 @@ pub fn run() {
         print(
             &format!("kill -9 to watcher, {command}"),
             "100 ms",
-            (0..KILLS_OF_EACH).map(|_| fleet.death(command)).collect(),
+            (0..scale::count(KILLS_OF_EACH)).map(|_| fleet.death(command)).collect(),
         );
     }
     print("a change only on screen to watcher", "1.5 s", fleet.screen_changes());

@@ -1,4 +1,6 @@
 //! Benchmarks of the agent, in the tests' lab.
 
+mod cost;
 pub mod footprint;
+pub mod growth;
 pub mod latency;
