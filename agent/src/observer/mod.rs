@@ -39,10 +39,9 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_secs(1);
-/// A session that is between turns, and whose files are watched, is looked at only this often.
+/// How often every process is checked for having become a harness. A session that is between turns, and whose files
+/// are watched, is looked at only then too: work that is done together costs less than the same spread over the ticks.
 const QUIET_INTERVAL: Moment = 30_000;
-/// How often every process is checked for having become a harness.
-const THOROUGH_INTERVAL: Moment = 30_000;
 /// How long the first look waits for tmux and daemons before anything is published.
 const FIRST_LOOK: Moment = 2500;
 /// A program's file is opened just before its process takes on its name.
@@ -219,7 +218,7 @@ impl<'a> Observer<'a> {
         let now = clock::now();
         let thorough = now >= self.next_thorough_scan;
         if thorough {
-            self.next_thorough_scan = now + THOROUGH_INTERVAL;
+            self.next_thorough_scan = now + QUIET_INTERVAL;
         }
         self.scan(now, thorough);
         let due: Vec<_> = self.watched.iter().filter(|(_, it)| it.next_look <= now).map(|(id, _)| *id).collect();

@@ -233,7 +233,7 @@ impl Observer<'_> {
             watched.lively_until = now + QUIET_INTERVAL;
         }
         let is_lively = is_busy || now < watched.lively_until;
-        watched.next_look = if is_lively { now } else { now + QUIET_INTERVAL };
+        watched.next_look = if is_lively { now } else { self.next_thorough_scan };
     }
 
     fn bury_if_overdue(&mut self, id: ProcessId) {

@@ -1,7 +1,7 @@
 //! Reading panes, only when something has been printed.
 
 use std::{
-    collections::btree_map::Entry,
+    collections::{BTreeMap, btree_map::Entry},
     hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
 };
@@ -22,6 +22,8 @@ use crate::{
 
 /// A resize changes a screen without any output, so every pane is read this often anyway.
 const SWEEP_INTERVAL: Moment = 60_000;
+/// How often a server that prints nothing, and has no lively session, is checked for having been stopped.
+const IDLE_PROBE_INTERVAL: Moment = 5000;
 /// A harness draws a change a little after it writes it down.
 const REDRAW: Moment = 100;
 /// Until then, a new process's pane still shows whatever ran there before.
@@ -37,6 +39,7 @@ pub struct TmuxServer {
     /// The wall-clock second of the last reading, which is how tmux tells the time of output.
     read_at_s: u64,
     next_sweep: Moment,
+    next_probe: Moment,
 }
 
 impl TmuxServer {
@@ -77,6 +80,7 @@ impl Observer<'_> {
                 is_being_read: false,
                 read_at_s: 0,
                 next_sweep: 0,
+                next_probe: 0,
             });
         }
         let pane_pid = Viewpoint::of(leader.id.pid).own_pid();
@@ -112,22 +116,30 @@ impl Observer<'_> {
     /// Marks the servers whose panes may have changed, and drops those that have no session left.
     pub(super) fn check_servers(&mut self, now: Moment) {
         for id in self.servers.keys().copied().collect::<Vec<_>>() {
-            let seats = || self.watched.values().filter_map(|it| it.seat.as_ref()).filter(|seat| seat.server == id);
-            let (is_used, is_owed) = (seats().next().is_some(), seats().any(|seat| seat.screen_hash.is_none()));
-            let probe = Process::probe_exactly(id);
+            let (mut is_used, mut is_owed, mut is_lively) = (false, false, false);
+            for watched in self.watched.values() {
+                if let Some(seat) = watched.seat.as_ref().filter(|seat| seat.server == id) {
+                    is_used = true;
+                    is_owed |= seat.screen_hash.is_none();
+                    is_lively |= watched.next_look < self.next_thorough_scan;
+                }
+            }
             let Some(server) = self.servers.get_mut(&id) else { continue };
+            let bytes_read = server.output.read();
+            let is_due = bytes_read.is_none() || bytes_read != server.bytes_read || is_owed || now >= server.next_sweep;
+            if is_used && !is_due && !is_lively && now < server.next_probe {
+                continue;
+            }
+            server.next_probe = now + IDLE_PROBE_INTERVAL;
+            let probe = Process::probe_exactly(id);
             if !is_used || matches!(probe, Probe::Absent) {
                 let name = server.source_name();
                 self.servers.remove(&id);
                 self.set_degraded(&name, None);
             } else if matches!(probe, Probe::Present(process) if process.is_stopped()) {
                 self.go_blind(id, "its server is stopped".to_owned());
-            } else {
-                let bytes_read = server.output.read();
-                let has_output = bytes_read.is_none() || bytes_read != server.bytes_read;
-                if has_output || is_owed || now >= server.next_sweep {
-                    (server.bytes_read, server.due) = (bytes_read, Some(now));
-                }
+            } else if is_due {
+                (server.bytes_read, server.due) = (bytes_read, Some(now));
             }
         }
     }
@@ -172,9 +184,10 @@ impl Observer<'_> {
             Err(cause) => return self.go_blind(server_id, cause),
         };
         self.set_degraded(&name, None);
+        let panes: BTreeMap<i32, &Pane> = panes.iter().map(|pane| (pane.pid, pane)).collect();
         let mut has_new_title = false;
         for (id, pane_pid) in self.seated_in(server_id) {
-            if let Some(pane) = panes.iter().find(|pane| pane.pid == pane_pid) {
+            if let Some(pane) = panes.get(&pane_pid) {
                 has_new_title |= self.take_pane(id, pane, asked_at);
             }
         }

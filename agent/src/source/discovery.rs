@@ -2,8 +2,9 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    fs, io,
-    os::unix::fs::MetadataExt,
+    fs::{self, File},
+    io::{self, Read},
+    os::unix::fs::{DirEntryExt, MetadataExt},
 };
 
 use super::{
@@ -25,7 +26,8 @@ pub struct Discovery {
     /// The kernel's last pid at the two scans before this. A pid is handed out a moment before its process shows.
     last_pids: [Option<i32>; 2],
     young: BTreeSet<i32>,
-    /// The start time and name of each of the user's processes at the last thorough scan.
+    /// The inode and name of each of the user's processes at the last thorough scan. A pid that is used again has a
+    /// new inode.
     names: HashMap<i32, (u64, String)>,
     is_failing: bool,
 }
@@ -55,7 +57,7 @@ impl Discovery {
                 if fresh.end() - fresh.start() < MOST_PIDS_TRIED {
                     pids.extend(fresh);
                 } else {
-                    pids.extend(self.list()?.into_iter().filter(|pid| fresh.contains(pid)));
+                    pids.extend(self.list()?.into_iter().map(|(pid, _)| pid).filter(|pid| fresh.contains(pid)));
                 }
                 self.read(pids)
             }
@@ -66,27 +68,38 @@ impl Discovery {
         Ok(found)
     }
 
-    fn list(&mut self) -> io::Result<Vec<i32>> {
+    /// Each pid, with the inode of its directory.
+    fn list(&mut self) -> io::Result<Vec<(i32, u64)>> {
         self.is_failing = true;
-        let pids: Vec<i32> =
-            fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+        let entries = fs::read_dir("/proc")?.flatten();
+        let pids: Vec<_> = entries.filter_map(|it| Some((it.file_name().to_str()?.parse().ok()?, it.ino()))).collect();
         self.is_failing = pids.is_empty();
         if self.is_failing { Err(io::Error::other("/proc lists no process")) } else { Ok(pids) }
     }
 
+    fn is_ours(&self, pid: i32) -> bool {
+        fs::metadata(process::path(pid, "")).is_ok_and(|metadata| metadata.uid() == self.user)
+    }
+
     fn read(&self, pids: impl IntoIterator<Item = i32>) -> Vec<Process> {
-        let is_ours =
-            |pid: &i32| fs::metadata(process::path(*pid, "")).is_ok_and(|metadata| metadata.uid() == self.user);
-        pids.into_iter().filter(is_ours).filter_map(Process::get).filter(|process| !process.is_thread()).collect()
+        let ours = pids.into_iter().filter(|pid| self.is_ours(*pid));
+        ours.filter_map(Process::get).filter(|process| !process.is_thread()).collect()
     }
 
     /// Every process that is young, or is not what it was at the last call.
     fn read_changed(&mut self) -> io::Result<Vec<Process>> {
-        let pids = self.list()?;
-        let mut processes = self.read(pids);
-        let names = processes.iter().map(|it| (it.id.pid, (it.id.start_ticks, it.stat.comm.clone()))).collect();
-        let before = std::mem::replace(&mut self.names, names);
-        processes.retain(|it| self.young.contains(&it.id.pid) || before.get(&it.id.pid) != self.names.get(&it.id.pid));
-        Ok(processes)
+        let mut listed = self.list()?;
+        listed.retain(|(pid, inode)| self.names.get(pid).is_some_and(|(it, _)| it == inode) || self.is_ours(*pid));
+        let names = listed.into_iter().filter_map(|(pid, inode)| Some((pid, (inode, name_of(pid)?))));
+        let before = std::mem::replace(&mut self.names, names.collect());
+        let changed = self.names.iter().filter(|(pid, now)| self.young.contains(pid) || before.get(pid) != Some(now));
+        Ok(self.read(changed.map(|(pid, _)| *pid)))
     }
+}
+
+/// Much cheaper than reading `stat`.
+fn name_of(pid: i32) -> Option<String> {
+    let mut name = [0; 64];
+    let length = File::open(process::path(pid, "comm")).ok()?.read(&mut name).ok()?;
+    Some(String::from_utf8_lossy(name[..length].trim_ascii_end()).into_owned())
 }

@@ -1,7 +1,7 @@
 //! Wakes the observer when a watched file changes. It only hastens what polling would find.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     ffi::OsString,
     io,
     mem::MaybeUninit,
@@ -37,26 +37,30 @@ struct Listener {
 pub struct Notifier {
     inotify: Option<AsyncFd<OwnedFd>>,
     listeners: HashMap<i32, Vec<Listener>>,
+    /// The same by process, each cue with its watch, which may have gone with its file since.
+    cues: BTreeMap<ProcessId, Vec<(Cue, i32)>>,
 }
 
 impl Notifier {
     pub fn new() -> Self {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
-        Self { inotify: inotify.and_then(super::readiness::register), listeners: HashMap::new() }
+        Self { inotify: inotify.and_then(super::readiness::register), listeners: HashMap::new(), cues: BTreeMap::new() }
     }
 
     /// Makes `cues` all that `process` listens for. Returns whether each is being watched.
     pub fn listen(&mut self, process: ProcessId, cues: &[Cue]) -> bool {
         let Some(inotify) = &self.inotify else { return cues.is_empty() };
-        let mut missing: Vec<&Cue> = cues.iter().collect();
-        self.listeners.retain(|watch, listeners| {
-            listeners.retain(|listener| listener.process != process || cues.contains(&listener.cue));
-            missing.retain(|cue| !listeners.iter().any(|it| it.process == process && it.cue == **cue));
+        let mut held = self.cues.remove(&process).unwrap_or_default();
+        for (cue, watch) in held.extract_if(.., |(cue, _)| !cues.contains(cue)) {
+            let Some(listeners) = self.listeners.get_mut(&watch) else { continue };
+            listeners.retain(|listener| listener.process != process || listener.cue != cue);
             if listeners.is_empty() {
-                inotify::remove_watch(inotify.get_ref(), *watch).ok();
+                self.listeners.remove(&watch);
+                inotify::remove_watch(inotify.get_ref(), watch).ok();
             }
-            !listeners.is_empty()
-        });
+        }
+        held.retain(|(_, watch)| self.listeners.contains_key(watch));
+        let missing: Vec<&Cue> = cues.iter().filter(|cue| !held.iter().any(|(it, _)| it == *cue)).collect();
         let mut is_complete = true;
         for cue in missing {
             let listing = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVED_TO;
@@ -70,9 +74,13 @@ impl Notifier {
                 Ok(watch) => {
                     let listener = Listener { process, cue: cue.clone(), name: name.map(OsString::from) };
                     self.listeners.entry(watch).or_default().push(listener);
+                    held.push((cue.clone(), watch));
                 }
                 Err(_) => is_complete = false,
             }
+        }
+        if !held.is_empty() {
+            self.cues.insert(process, held);
         }
         is_complete
     }
@@ -115,4 +123,37 @@ impl Event {
 
 fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_shared_watch_outlasts_one_listener_and_a_replaced_file_is_watched_again() {
+        let directory = tempfile::tempdir().unwrap();
+        let [first, second] = [1, 2].map(|pid| ProcessId { pid, start_ticks: 0 });
+        let file = directory.path().join("transcript");
+        let cues = [Cue::Written(file.clone()), Cue::Entry(file.clone())];
+        fs::write(&file, "").unwrap();
+        let mut notifier = Notifier::new();
+        let changed = async |notifier: &mut Notifier| {
+            tokio::time::timeout(std::time::Duration::from_secs(60), notifier.changed()).await.unwrap()
+        };
+        assert!(notifier.listen(first, &cues) && notifier.listen(second, &cues));
+        notifier.listen(first, &[]);
+        fs::remove_file(&file).unwrap();
+        assert_eq!(changed(&mut notifier).await, [second].into());
+
+        assert!(!notifier.listen(second, &cues));
+        fs::write(&file, "").unwrap();
+        assert!(notifier.listen(second, &cues[..1]));
+        fs::write(&file, "more").unwrap();
+        assert_eq!(changed(&mut notifier).await, [second].into());
+
+        notifier.listen(second, &[]);
+        assert!(notifier.listeners.is_empty() && notifier.cues.is_empty());
+    }
 }
