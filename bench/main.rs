@@ -16,6 +16,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("watch", || load::run(hub::watch::run())),
     ("fleet", || load::run(hub::fleet::run())),
     ("history", || load::run(hub::history::run())),
+    ("postgres", || load::run(hub::postgres::run())),
     ("footprint", agent::footprint::run),
     ("growth", agent::growth::run),
     ("latency", agent::latency::run),

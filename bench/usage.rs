@@ -34,16 +34,25 @@ impl Process {
         self.field("State").unwrap().starts_with('Z') && self.field("Threads").unwrap() == "1"
     }
 
-    /// Of all its threads, past and present, to the nanosecond.
+    /// `None` once it has gone.
     #[expect(unsafe_code, reason = "rustix cannot read another process's clock")]
-    pub fn cpu(self) -> Duration {
+    fn cpu_clock(self) -> Option<Duration> {
         let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
         // SAFETY: each call writes only to the local that it is given.
         let is_read = unsafe {
             libc::clock_getcpuclockid(self.0 as i32, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0
         };
-        assert!(is_read, "process {} has gone", self.0);
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+        is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    }
+
+    /// Of all its threads, past and present, to the nanosecond.
+    pub fn cpu(self) -> Duration {
+        self.cpu_clock().expect("the process has gone")
+    }
+
+    pub fn cpu_with_children(self) -> Duration {
+        let children = all().filter(|other| other.field("PPid") == Some(self.0.to_string()));
+        self.cpu() + self.cpu_of_past_children() + children.filter_map(Self::cpu_clock).sum::<Duration>()
     }
 
     /// Of the children that it has waited for. The kernel gives it only in ticks.

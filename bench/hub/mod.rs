@@ -2,5 +2,6 @@
 
 pub mod fleet;
 pub mod history;
+pub mod postgres;
 pub mod throughput;
 pub mod watch;
