@@ -10,7 +10,7 @@ use sitrep_proto::{
     enrol, error_chain,
     refusal::CallError,
     v1::{
-        CommandResult, Goodbye, Heartbeat, Host, Inventory, Note, ObservedSession, ProgressEntry, UplinkRequest,
+        CommandResult, Goodbye, Heartbeat, Host, Hubs, Inventory, Note, ObservedSession, ProgressEntry, UplinkRequest,
         UplinkResponse, agent_service_client::AgentServiceClient, note::Content, update::Change,
         uplink_request::Message as Said, uplink_response::Message as Answer,
     },
@@ -121,7 +121,7 @@ impl Uplink<'_> {
 
     async fn open(&self, sight: &mut watch::Receiver<Option<Sight>>) -> Result<Stream, Failure> {
         let credentials = Credentials::load(&self.credentials)?.ok_or(Failure::NotJoined)?;
-        let channel = dial::connect(&credentials).await?;
+        let channel = dial::connect_to_any(&credentials).await?;
         let (requests, outgoing) = mpsc::channel(BUFFERED_MESSAGES);
         requests.try_send(UplinkRequest { message: Some(self.hello(sight)) }).map_err(|_| Failure::Closed)?;
         let welcomed = async {
@@ -177,6 +177,11 @@ impl Uplink<'_> {
                             let (reply, replied) = oneshot::channel();
                             drop(self.errands.send((command, reply)).await);
                             stream.results.push(replied);
+                        }
+                        Some(Answer::Hubs(Hubs { hubs })) => {
+                            if let Err(error) = stream.credentials.store_hubs(&hubs) {
+                                tracing::warn!("cannot note the other hubs' addresses: {}", error_chain(&error));
+                            }
                         }
                         Some(Answer::Probe(_)) => stream.queue.push_front(heartbeat()),
                         _ => {}

@@ -7,7 +7,7 @@ use sitrep_proto::{
     enrol::{self, within_deadline},
     time,
     v1::{
-        GetSessionRequest, Host, ListHostsRequest, ListSessionsRequest, Session, SessionFilter,
+        GetSessionRequest, Host, Hub, ListHostsRequest, ListHubsRequest, ListSessionsRequest, Session, SessionFilter,
         control_service_client::ControlServiceClient, fleet_service_client::FleetServiceClient,
         membership_service_client::MembershipServiceClient,
     },
@@ -38,6 +38,16 @@ pub struct Client {
 pub struct Listing<T> {
     pub items: Vec<T>,
     pub now_ms: u64,
+    /// The hub cannot reach its database.
+    pub is_stale: bool,
+}
+
+impl<T> Listing<T> {
+    pub fn warn_if_stale(&self) {
+        if self.is_stale {
+            crate::output::complain("the hub cannot reach its database, so this view is stale");
+        }
+    }
 }
 
 impl Client {
@@ -59,12 +69,21 @@ impl Client {
             error => error.into(),
         })?;
         let mut client = Self { channel, credentials };
-        client.renew_if_due().await;
+        client.keep_current().await;
         Ok(client)
     }
 
+    pub async fn hubs(&self) -> Result<Vec<Hub>> {
+        Ok(within_deadline(self.fleet().list_hubs(ListHubsRequest {})).await?.hubs)
+    }
+
+    /// Renews the certificate when that is due, and learns of other hubs.
+    ///
     /// A failure is no reason to fail the command, which will meet the same cause and name it.
-    pub async fn renew_if_due(&mut self) {
+    pub async fn keep_current(&mut self) {
+        if let Ok(hubs) = self.hubs().await {
+            drop(self.credentials.store_hubs(&hubs));
+        }
         drop(enrol::renew_if_due(&mut self.credentials, self.channel.clone()).await);
     }
 
@@ -114,7 +133,7 @@ impl Client {
             let page = within_deadline(self.fleet().list_sessions(request.clone())).await?;
             items.extend(page.sessions);
             if page.next_page_token.is_empty() {
-                return Ok(Listing { items, now_ms: time::to_ms(page.read_at) });
+                return Ok(Listing { items, now_ms: time::to_ms(page.read_at), is_stale: page.is_stale });
             }
             request.page_token = page.next_page_token;
         }
@@ -127,7 +146,7 @@ impl Client {
             let page = within_deadline(self.fleet().list_hosts(request.clone())).await?;
             items.extend(page.hosts);
             if page.next_page_token.is_empty() {
-                return Ok(Listing { items, now_ms: time::to_ms(page.read_at) });
+                return Ok(Listing { items, now_ms: time::to_ms(page.read_at), is_stale: page.is_stale });
             }
             request.page_token = page.next_page_token;
         }

@@ -1,26 +1,29 @@
 //! `config.toml`, with `SITREP_*` variables laid over it. Commands lay their flags over that.
 
 mod keep;
+mod values;
 
 use std::{
     collections::BTreeMap,
     env,
     fmt::Display,
-    net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
     path::{Path, PathBuf},
     str::FromStr,
-    time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Deserializer, de};
-use sitrep_hub::PublicUrl;
+use sitrep_hub::{DatabaseUrl, PublicUrl};
 use sitrep_proto::{
-    DEFAULT_PORT, files,
+    files,
     names::{self, Address, Color, Name},
 };
 
-use self::keep::{KeepFor, KeepSize};
+pub use self::values::{Label, Listen, Rate, Span, Web};
+use self::{
+    keep::{KeepFor, KeepSize},
+    values::switch,
+};
 
 const FORMAT: u32 = 1;
 
@@ -50,6 +53,10 @@ pub struct Config {
     pub listen: Option<Listen>,
     #[serde(deserialize_with = "one_or_many")]
     pub advertise: Vec<Address>,
+    #[serde(deserialize_with = "parsed")]
+    pub store: Option<DatabaseUrl>,
+    #[serde(deserialize_with = "parsed")]
+    pub updates_per_second: Option<Rate>,
     #[serde(deserialize_with = "parsed")]
     pub lost_after: Option<Span>,
     #[serde(deserialize_with = "parsed")]
@@ -114,6 +121,8 @@ impl Config {
                 "NO_PROGRESS_AFTER" => one(value).map(|span| self.no_progress_after = Some(span)),
                 "LISTEN" => one(value).map(|listen| self.listen = Some(listen)),
                 "ADVERTISE" => each(value).map(|addresses| self.advertise = addresses),
+                "STORE" => one(value).map(|url| self.store = Some(url)),
+                "UPDATES_PER_SECOND" => one(value).map(|rate| self.updates_per_second = Some(rate)),
                 "LOST_AFTER" => one(value).map(|span| self.lost_after = Some(span)),
                 "CERTIFICATE_LIFETIME" => one(value).map(|span| self.certificate_lifetime = Some(span)),
                 "KEEP_HISTORY" => one(value).map(|span| self.keep_history = Some(span)),
@@ -129,6 +138,12 @@ impl Config {
             applied.map_err(|cause| anyhow!("SITREP_{key}: {cause}"))?;
         }
         Ok(())
+    }
+
+    /// `flag` is parsed here because a usage error would quote it, password and all.
+    pub fn database(&self, flag: Option<&str>) -> Result<Option<DatabaseUrl>> {
+        let given = flag.map(str::parse).transpose().map_err(|problem| anyhow!("--store: {problem}"))?;
+        Ok(given.or_else(|| self.store.clone()))
     }
 
     pub fn add_labels(&mut self, labels: Vec<Label>) {
@@ -155,90 +170,6 @@ pub fn store_name(path: &Path, name: &str) -> Result<()> {
         files::write_atomically(path, document.to_string().as_bytes())?;
     }
     Ok(())
-}
-
-fn switch(value: &str) -> Result<bool, String> {
-    match value.to_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Ok(true),
-        "0" | "false" | "no" | "off" => Ok(false),
-        _ => Err(format!("{value:?} is neither true nor false")),
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Label(pub String, pub String);
-
-impl FromStr for Label {
-    type Err = names::Invalid;
-
-    fn from_str(label: &str) -> Result<Self, Self::Err> {
-        names::parse_label(label).map(|(key, value)| Self(key, value))
-    }
-}
-
-/// A length of time of a second or more, such as `90s` or `2h`.
-#[derive(Clone, Copy, Debug)]
-pub struct Span(pub Duration);
-
-impl FromStr for Span {
-    type Err = String;
-
-    fn from_str(span: &str) -> Result<Self, String> {
-        const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
-        let duration = humantime::parse_duration(span).ok().filter(|it| (Duration::from_secs(1)..CENTURY).contains(it));
-        duration
-            .map(Self)
-            .ok_or_else(|| format!("{span:?} is not a duration of a second or more, such as 90s, 15m or 2h"))
-    }
-}
-
-/// Where the hub listens: `ADDRESS:PORT`, or either alone.
-#[derive(Clone, Copy, Debug)]
-pub struct Listen(pub SocketAddr);
-
-impl Default for Listen {
-    fn default() -> Self {
-        Self((Ipv4Addr::UNSPECIFIED, DEFAULT_PORT).into())
-    }
-}
-
-impl FromStr for Listen {
-    type Err = String;
-
-    fn from_str(listen: &str) -> Result<Self, String> {
-        let address = socket_address(listen, Self::default().0);
-        address.map(Self).ok_or_else(|| format!("{listen:?} is not an address to listen on, such as 0.0.0.0:7117"))
-    }
-}
-
-/// Where the hub serves the web, if it does. A port alone is on loopback.
-#[derive(Clone, Copy, Debug)]
-pub enum Web {
-    Default,
-    At(SocketAddr),
-    Off,
-}
-
-impl Web {
-    pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7118);
-}
-
-impl FromStr for Web {
-    type Err = String;
-
-    fn from_str(web: &str) -> Result<Self, String> {
-        (socket_address(web, Self::DEFAULT_ADDRESS).map(Self::At))
-            .or_else(|| switch(web).ok().map(|is_on| if is_on { Self::Default } else { Self::Off }))
-            .ok_or_else(|| format!("{web:?} is neither an address to listen on, such as 127.0.0.1:7118, nor \"off\""))
-    }
-}
-
-/// `ADDRESS:PORT`, or either alone with the other from `default`.
-fn socket_address(text: &str, default: SocketAddr) -> Option<SocketAddr> {
-    let port_alone = text.strip_prefix(':').unwrap_or(text).parse().map(|port| (default.ip(), port).into());
-    (port_alone.ok())
-        .or_else(|| text.parse::<IpAddr>().ok().map(|ip| (ip, default.port()).into()))
-        .or_else(|| text.to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6))
 }
 
 /// A TOML scalar as the text that a flag would be given.

@@ -40,7 +40,8 @@ async fn open(home: &Home, request: &WatchRequest) -> Result<(Client, Streaming<
 fn is_transient(error: &anyhow::Error) -> bool {
     // A stream closes when the certificate that opened it expires, and there may be a renewed one by then.
     let call_is_transient = |CallError(status): &CallError| {
-        refusal::is_transient(status) || refusal::reason(status).as_deref() == Some("CERTIFICATE_EXPIRED")
+        refusal::is_transient(status)
+            || matches!(refusal::reason(status).as_deref(), Some("CERTIFICATE_EXPIRED" | "TOO_MANY"))
     };
     error.downcast_ref().is_some_and(DialError::is_transient) || error.downcast_ref().is_some_and(call_is_transient)
 }
@@ -79,7 +80,7 @@ impl<'a> Follower<'a> {
                     Ok(None) => self.reconnect(CallError(Status::unavailable("the stream ended")).into()).await?,
                     Err(status) => self.reconnect(CallError(status).into()).await?,
                 },
-                _ = self.renewals.tick() => self.client.renew_if_due().await,
+                _ = self.renewals.tick() => self.client.keep_current().await,
             }
         }
     }

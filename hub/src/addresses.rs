@@ -23,11 +23,13 @@ pub struct Addresses {
     hostname: String,
     advertised: Vec<Address>,
     issued: Mutex<Option<(BTreeSet<String>, Arc<CertifiedKey>)>>,
+    /// As of the last refresh.
+    for_tokens: Mutex<Vec<Address>>,
 }
 
 impl Addresses {
     pub fn new(bound: SocketAddr, hostname: String, advertised: Vec<Address>) -> Self {
-        Self { bound, hostname, advertised, issued: Mutex::default() }
+        Self { bound, hostname, advertised, issued: Mutex::default(), for_tokens: Mutex::default() }
     }
 
     /// For clients on the hub's own machine.
@@ -50,11 +52,17 @@ impl Addresses {
             let certificate = authority.issue_server(hosts.iter().cloned().collect())?;
             *issued = Some((hosts, Arc::new(certificate)));
         }
-        Ok(if self.advertised.is_empty() {
+        let for_tokens = if self.advertised.is_empty() {
             own.into_iter().take(ADDRESSES_PER_TOKEN).collect()
         } else {
             self.advertised.clone()
-        })
+        };
+        self.for_tokens.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&for_tokens);
+        Ok(for_tokens)
+    }
+
+    pub fn advertised(&self) -> Vec<Address> {
+        self.for_tokens.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     fn own(&self) -> Vec<Address> {

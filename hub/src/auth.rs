@@ -1,16 +1,15 @@
 //! The one gate in front of every call. A method that is not in the table is open to nobody.
 
-use std::{
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::sync::Arc;
 
-use futures_util::future::{Either, Ready, ready};
+use hyper::body::Incoming;
 use sitrep_proto::{certificate::Identity, time, v1::Role};
-use tonic::{Status, body::Body};
-use tower::{Layer, Service};
+use tonic::{Status, body::Body, service::Routes};
+use tower::ServiceExt;
 
-use crate::{fleet::Scope, listener::Peer, record::MemberEntry, refusal::Refusal, writer::Ledger};
+use crate::{fleet::Scope, ledger::Ledger, listener::Peer, record::MemberEntry, refusal::Refusal, shared::Shared};
+
+const UPLINK: &str = "/sitrep.v1.AgentService/Uplink";
 
 #[derive(Clone, Copy)]
 enum Access {
@@ -26,7 +25,8 @@ fn access(path: &str) -> Option<Access> {
         ("sitrep.v1.MembershipService", "Renew")
         | (
             "sitrep.v1.FleetService",
-            "ListSessions" | "GetSession" | "ExplainSession" | "ListHosts" | "ListEvents" | "Watch" | "GetAudience",
+            "ListSessions" | "GetSession" | "ExplainSession" | "ListHosts" | "ListHubs" | "ListEvents" | "Watch"
+            | "GetAudience",
         )
         | ("grpc.health.v1.Health", "Check" | "Watch")
         | (
@@ -46,6 +46,12 @@ fn access(path: &str) -> Option<Access> {
     })
 }
 
+/// With its database away, a hub answers only what it can mark as stale.
+fn works_when_stale(path: &str) -> bool {
+    let method = path.strip_prefix("/sitrep.v1.FleetService/");
+    path.starts_with("/grpc.") || matches!(method, Some("ListSessions" | "GetSession" | "ListHosts" | "ListHubs"))
+}
+
 fn grants(member: &MemberEntry, needed: Role) -> bool {
     member.roles().any(|held| match held {
         _ if held == needed => true,
@@ -61,6 +67,8 @@ fn grants(member: &MemberEntry, needed: Role) -> bool {
 pub struct Caller {
     pub identity: Arc<Identity>,
     pub scope: Scope,
+    /// Set if the view was stale when it called.
+    pub stale_since_ms: Option<u64>,
     member: Arc<MemberEntry>,
 }
 
@@ -71,9 +79,12 @@ impl Caller {
 
     /// Checks an identity against the fleet as it is now.
     pub fn authenticate(ledger: &Ledger, identity: Arc<Identity>) -> Result<Self, Refusal> {
-        let member = ledger.fleet().authenticate(&identity, time::now_ms())?.entry.clone();
+        let known = ledger.fleet().authenticate(&identity, time::now_ms()).map(|member| member.entry.clone());
+        // It may have joined through another hub.
+        let member = known.map_err(|refusal| if ledger.is_stale() { Refusal::Stale } else { refusal })?;
         let own_host = Scope::Host { name: identity.name.clone(), from_revision: member.joined_revision };
-        Ok(Self { identity, scope: if grants(&member, Role::Viewer) { Scope::Fleet } else { own_host }, member })
+        let scope = if grants(&member, Role::Viewer) { Scope::Fleet } else { own_host };
+        Ok(Self { identity, scope, stale_since_ms: ledger.books.stale_since_ms(), member })
     }
 
     /// Whether it may call the gRPC method at `path`.
@@ -81,6 +92,7 @@ impl Caller {
         match access(path) {
             None => Err(Refusal::UnknownMethod(path.to_owned())),
             Some(Access::Role(role)) if !self.has(role) => Err(Refusal::MissingRole { name: self.name().into(), role }),
+            Some(_) if self.stale_since_ms.is_some() && !works_when_stale(path) => Err(Refusal::Stale),
             Some(_) => Ok(()),
         }
     }
@@ -94,52 +106,35 @@ impl Caller {
     }
 }
 
-#[derive(Clone)]
-pub struct GateLayer(pub Arc<Ledger>);
-
-impl<S> Layer<S> for GateLayer {
-    type Service = Gate<S>;
-
-    fn layer(&self, inner: S) -> Gate<S> {
-        Gate { ledger: self.0.clone(), inner }
-    }
+pub struct Gate {
+    pub shared: Arc<Shared>,
+    pub routes: Routes,
 }
 
-#[derive(Clone)]
-pub struct Gate<S> {
-    ledger: Arc<Ledger>,
-    inner: S,
-}
-
-impl<S> Gate<S> {
-    fn admit(&self, request: &mut http::Request<Body>) -> Result<(), Refusal> {
+impl Gate {
+    pub async fn call(&self, peer: Peer, mut request: http::Request<Incoming>) -> http::Response<Body> {
         if matches!(access(request.uri().path()), Some(Access::Anyone)) {
-            return Ok(());
+            request.extensions_mut().insert(peer);
+        } else {
+            match self.admit(peer, request.uri().path()).await {
+                Ok(caller) => drop(request.extensions_mut().insert(caller)),
+                Err(refusal) => return Status::from(refusal).into_http(),
+            }
         }
-        let identity = request.extensions().get::<Peer>().and_then(|peer| peer.0.clone());
-        let caller = Caller::authenticate(&self.ledger, identity.ok_or(Refusal::NoCertificate)?)?;
-        caller.authorize(request.uri().path())?;
-        request.extensions_mut().insert(caller);
-        Ok(())
-    }
-}
-
-impl<S> Service<http::Request<Body>> for Gate<S>
-where
-    S: Service<http::Request<Body>, Response = http::Response<Body>>,
-{
-    type Response = S::Response;
-    type Error = S::Error;
-    type Future = Either<S::Future, Ready<Result<S::Response, S::Error>>>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(cx)
+        let Ok(response) = self.routes.clone().oneshot(request).await;
+        response
     }
 
-    fn call(&mut self, mut request: http::Request<Body>) -> Self::Future {
-        match self.admit(&mut request) {
-            Ok(()) => Either::Left(self.inner.call(request)),
-            Err(refusal) => Either::Right(ready(Ok(Status::from(refusal).into_http()))),
+    async fn admit(&self, peer: Peer, path: &str) -> Result<Caller, Refusal> {
+        let Shared { ledger, limits, .. } = &*self.shared;
+        let identity = peer.identity?;
+        // So that what was done through one hub is seen through the next.
+        ledger.catch_up().await;
+        let caller = Caller::authenticate(ledger, identity)?;
+        // An uplink pays in updates, so a busy script on its host cannot shut it out.
+        if !caller.has(Role::Viewer) && path != UPLINK {
+            limits.calls.spend(&caller.identity.id, 1)?;
         }
+        caller.authorize(path).map(|()| caller)
     }
 }

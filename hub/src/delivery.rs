@@ -9,7 +9,11 @@ use sitrep_proto::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::{refusal::Refusal, shared::Shared};
+use crate::{
+    reach::{self, Errand, Heard},
+    refusal::Refusal,
+    shared::Shared,
+};
 
 const RECHECK: Duration = Duration::from_millis(100);
 /// An agent that has said goodbye may only be restarting.
@@ -27,12 +31,10 @@ pub async fn deliver(shared: &Shared, host: &str, order: &Order, ttl: Duration) 
         let member = shared.ledger.fleet().member(host).map(|member| member.entry.clone());
         let member = member.ok_or_else(|| Refusal::NoSuchMember(host.to_owned()))?;
         let status = member.host.status();
-        let link =
-            shared.links.get(&member.host.id).filter(|link| status.is_reachable() && !link.closed.is_cancelled());
         let now = Instant::now();
         if shared.stopping.is_cancelled() {
             return Err(Refusal::Stopping);
-        } else if action.is_peek() && (link.is_none() || now >= expiry) {
+        } else if action.is_peek() && (!status.is_reachable() || now >= expiry) {
             return Err(Refusal::HostUnreachable(host.to_owned()));
         } else if was_sent && now >= last_chance {
             return Err(Refusal::Unconfirmed(host.to_owned()));
@@ -41,19 +43,18 @@ pub async fn deliver(shared: &Shared, host: &str, order: &Order, ttl: Duration) 
         } else if !was_sent && now >= expiry {
             return Err(Refusal::Expired(host.to_owned()));
         }
-        if let Some((link, expires_at_uptime_ms)) =
-            link.and_then(|link| link.on_agent_clock(expiry).map(|at| (link, at)))
-        {
-            was_sent = true;
-            let order = command::Action::Order(Order { expires_at_uptime_ms, ..order.clone() });
-            let asking = link.closed.run_until_cancelled(link.commands.ask(order, last_chance - now));
-            match shared.stopping.run_until_cancelled(asking).await.flatten().flatten() {
-                Some(Some(Outcome::Order(result))) => return tame(result),
-                Some(_) => {
+        if status.is_reachable() {
+            let errand =
+                Errand { action: Some(command::Action::Order(order.clone())), expiry, patience: last_chance - now };
+            match shared.stopping.run_until_cancelled(reach::ask(shared, &member.host, errand)).await {
+                Some(Heard::Answer(Some(Outcome::Order(result)))) => return tame(result),
+                Some(Heard::Answer(_)) => {
                     let message = format!("the agent on {host} is too old for this; upgrade it");
                     return Err(Refusal::ByAgent(Refused::new("unsupported", message)));
                 }
-                None => {}
+                Some(Heard::NoLink) if action.is_peek() => return Err(Refusal::HostUnreachable(host.to_owned())),
+                Some(Heard::NoLink | Heard::NotYet) => {}
+                Some(Heard::Nothing) | None => was_sent = true,
             }
         }
         sleep(RECHECK).await;

@@ -25,18 +25,17 @@ pub enum Changed {
 }
 
 impl Change {
-    /// `before` is the session that the record replaces, where that is known.
-    pub fn of(record: &Record, before: Option<Arc<SessionEntry>>) -> Option<Self> {
-        let write = record.write.as_ref()?;
-        let subject = match write {
+    /// It does not know the session that the record replaces.
+    pub fn of(record: Record) -> Option<Self> {
+        let event = record.progress.is_some().then(|| Arc::new(record.to_event()));
+        let removed = matches!(record.write, Some(Write::RemoveSession(_) | Write::RemoveMember(_)));
+        let subject = match record.write? {
             Write::Session(entry) | Write::RemoveSession(entry) => {
-                Changed::Session { before, after: Arc::new(entry.as_ref().clone()) }
+                Changed::Session { before: None, after: entry.into() }
             }
-            Write::Member(entry) | Write::RemoveMember(entry) => Changed::Member(Arc::new(entry.as_ref().clone())),
+            Write::Member(entry) | Write::RemoveMember(entry) => Changed::Member(entry.into()),
             Write::Token(_) | Write::RemoveToken(_) | Write::Setting(_) | Write::RemoveSetting(_) => return None,
         };
-        let removed = matches!(write, Write::RemoveSession(_) | Write::RemoveMember(_));
-        let event = record.progress.is_some().then(|| Arc::new(record.to_event()));
         Some(Self { revision: record.revision, removed, subject, event })
     }
 

@@ -5,11 +5,12 @@ use sitrep_proto::v1::Event;
 use crate::{
     fleet::Scope,
     record::Record,
-    store::{Store, StoreError},
+    store::{Store, StoreError, Thread},
 };
 
 /// A page ends after this many records even if few were events, so that no call runs for long.
 const RECORDS_PER_PAGE: usize = 20_000;
+const RECORDS_PER_READ: usize = 256;
 
 pub enum Chain {
     /// The whole log.
@@ -29,31 +30,30 @@ pub struct Query {
 
 impl Query {
     /// The events, and the revision at which the next page starts. It reads from disk.
-    pub fn page(&self, store: &Store) -> Result<(Vec<Event>, Option<u64>), StoreError> {
-        let mut events = Vec::new();
-        let mut whole_log = matches!(self.chain, Chain::Fleet).then(|| store.records(0..=self.start).rev());
-        let mut next = self.start;
-        for _ in 0..RECORDS_PER_PAGE {
-            let record = match &mut whole_log {
-                Some(records) => records.next().transpose()?,
-                None => store.record(next)?,
-            };
-            // `start` may come from a page token, so each record is checked and none is trusted to be on the chain.
-            let Some(record) = record.filter(|record| self.owns(record) && record.received_at_ms >= self.since_ms)
-            else {
-                return Ok((events, None));
-            };
-            if record.is_event() && record.time_ms() >= self.since_ms {
-                if events.len() == self.page_size {
-                    return Ok((events, Some(record.revision)));
+    pub fn page(&self, store: &dyn Store) -> Result<(Vec<Event>, Option<u64>), StoreError> {
+        let (thread, step) = match self.chain {
+            Chain::Fleet => (Thread::Log, RECORDS_PER_READ),
+            Chain::Host(_) => (Thread::Member, self.page_size + 1),
+            Chain::Session(_) => (Thread::Session, self.page_size + 1),
+        };
+        let (mut events, mut next) = (Vec::new(), self.start);
+        for _ in 0..RECORDS_PER_PAGE / step {
+            let records = store.trace(next, thread, step)?;
+            for record in &records {
+                // `start` may come from a page token, so each record is checked and none is trusted to be on the chain.
+                if !self.owns(record) || record.received_at_ms < self.since_ms {
+                    return Ok((events, None));
+                } else if record.is_event() && record.time_ms() >= self.since_ms {
+                    if events.len() == self.page_size {
+                        return Ok((events, Some(record.revision)));
+                    }
+                    events.push(record.to_event());
                 }
-                events.push(record.to_event());
+                next = thread.before(record);
             }
-            next = match self.chain {
-                Chain::Fleet => record.revision - 1,
-                Chain::Host(_) => record.previous_of_member,
-                Chain::Session(_) => record.previous_of_session,
-            };
+            if records.len() < step {
+                return Ok((events, None));
+            }
         }
         Ok((events, Some(next)))
     }

@@ -5,7 +5,9 @@
 
 mod addresses;
 mod auth;
+mod backlog;
 pub mod backup;
+mod cluster;
 mod commands;
 mod delivery;
 mod feed;
@@ -13,11 +15,15 @@ mod fleet;
 mod grpc;
 mod history;
 mod http;
+mod ledger;
+mod limits;
 mod links;
 mod listener;
 pub mod notify;
+mod opening;
 mod options;
 mod pki;
+mod reach;
 mod recent;
 mod record;
 mod refusal;
@@ -28,5 +34,7 @@ mod store;
 mod writer;
 
 pub use http::{PublicUrl, WebError, WebOptions, Website};
+pub use opening::{admin_directory, ensure_not_running};
 pub use options::{Options, Retention, Tuning};
-pub use server::{Hub, HubError, admin_directory, ensure_not_running};
+pub use server::{Hub, HubError};
+pub use store::postgres::DatabaseUrl;

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use crate::commands::Commands;
 
 /// How long a connected agent has to answer when a second one turns up.
-const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+pub const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Link {
@@ -56,7 +56,7 @@ impl Link {
         Some(moment.checked_duration_since(heard).map_or(0, |ahead| uptime_ms.saturating_add(millis(ahead))))
     }
 
-    async fn answers_probe(&self) -> bool {
+    pub async fn answers_probe(&self) -> bool {
         let heard = self.heartbeat_heard.notified();
         self.probe_wanted.notify_one();
         timeout(PROBE_TIMEOUT, self.closed.run_until_cancelled(heard)).await == Ok(Some(()))

@@ -1,45 +1,50 @@
-//! Accepts connections and does their TLS handshakes.
+//! Accepts connections, does their TLS handshakes, and serves HTTP/2 on each.
 
-use std::{
-    convert::Infallible,
-    io,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::{convert::Infallible, io, net::IpAddr, pin::pin, sync::Arc, time::Duration};
 
-use futures_util::Stream;
+use hyper::{server::conn::http2, service::service_fn};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use rustls::{ServerConfig, server::WebPkiClientVerifier};
 use sitrep_proto::{certificate::Identity, tls};
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpStream},
-    task::JoinSet,
-    time,
+    time::{sleep, timeout},
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
-use tonic::transport::server::Connected;
 
 use crate::{
     addresses::Addresses,
+    auth::Gate,
+    limits::{Place, files, network_of},
     pki::{Authority, PkiError},
+    refusal::Refusal,
 };
 
+/// The kernel caps it at `somaxconn`.
+const BACKLOG: i32 = 1 << 16;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Time enough to join, or to be told why not.
+const STRANGER_LIFETIME: Duration = Duration::from_secs(30);
+const STREAMS_PER_STRANGER: u32 = 4;
+const STREAMS_PER_MEMBER: u32 = 512;
 /// Accepting fails when the process is out of files, and trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+/// A client tries the next hub after a quarter of this, and so comes to a stale one only if no other answers.
+const STALE_DELAY: Duration = Duration::from_secs(1);
+/// Finds watchers that have vanished. Agents are judged by their heartbeats well before this.
+const KEEPALIVE: Duration = Duration::from_secs(60);
+/// How long clients get to finish once the hub is stopping.
+const DRAIN: Duration = Duration::from_secs(2);
 
-/// Who is at the other end, if it showed a certificate from this hub's CA.
+/// Who is at the other end.
 #[derive(Clone)]
-pub struct Peer(pub Option<Arc<Identity>>);
-
-pub struct Connection {
-    stream: TlsStream<TcpStream>,
-    peer: Peer,
+pub struct Peer {
+    /// Only if it showed a certificate from this hub's CA, and there is room for it.
+    pub identity: Result<Arc<Identity>, Refusal>,
+    pub network: IpAddr,
 }
 
-/// A client may show no certificate, so that it can join. The layer in `auth` keeps it from anything else.
+/// A client may show no certificate, so that it can join. The gate keeps it from anything else.
 pub fn acceptor(authority: &Authority, addresses: Arc<Addresses>) -> Result<TlsAcceptor, PkiError> {
     let roots = tls::roots(std::slice::from_ref(&authority.certificate))?;
     let verifier = WebPkiClientVerifier::builder_with_provider(roots, tls::provider())
@@ -55,63 +60,76 @@ pub fn acceptor(authority: &Authority, addresses: Arc<Addresses>) -> Result<TlsA
     Ok(TlsAcceptor::from(Arc::new(config)))
 }
 
-/// Connections whose handshakes are done. A slow handshake holds up no other.
-pub fn incoming(listener: TcpListener, acceptor: TlsAcceptor) -> impl Stream<Item = Result<Connection, Infallible>> {
-    let start = (listener, acceptor, JoinSet::new());
-    futures_util::stream::unfold(start, |(listener, acceptor, mut handshakes)| async move {
-        loop {
-            tokio::select! {
-                accepted = listener.accept() => match accepted {
-                    Ok((socket, _)) => {
-                        handshakes.spawn(time::timeout(HANDSHAKE_TIMEOUT, handshake(acceptor.clone(), socket)));
-                    }
-                    Err(error) => {
-                        tracing::warn!("cannot accept a connection: {error}");
-                        time::sleep(ACCEPT_PAUSE).await;
-                    }
-                },
-                Some(finished) = handshakes.join_next() => match finished {
-                    Ok(Ok(Ok(connection))) => return Some((Ok(connection), (listener, acceptor, handshakes))),
-                    Ok(Ok(Err(error))) => tracing::debug!("a handshake failed: {error}"),
-                    _ => tracing::debug!("a handshake timed out"),
-                },
+/// This never returns. A slow handshake holds up no other.
+pub async fn accept(listener: TcpListener, acceptor: TlsAcceptor, gate: Arc<Gate>) {
+    // A whole fleet returns at once after a restart. A short queue costs only retries.
+    drop(socket2::SockRef::from(&listener).listen(BACKLOG));
+    loop {
+        match listener.accept().await {
+            Ok((socket, from)) => {
+                let place = gate.shared.limits.lobby.enter(network_of(from.ip())).await;
+                gate.shared.streams.spawn(receive(socket, place, acceptor.clone(), gate.clone()));
+            }
+            Err(error) => {
+                tracing::warn!("cannot accept a connection ({error}); if the hub is out of files, {}", files::ADVICE);
+                sleep(ACCEPT_PAUSE).await;
             }
         }
-    })
+    }
 }
 
-async fn handshake(acceptor: TlsAcceptor, socket: TcpStream) -> io::Result<Connection> {
-    socket.set_nodelay(true)?;
-    let stream = acceptor.accept(socket).await?;
+async fn receive(socket: TcpStream, place: Place, acceptor: TlsAcceptor, gate: Arc<Gate>) {
+    let (shared, network) = (&gate.shared, place.network);
+    let greeting = async {
+        socket.set_nodelay(true)?;
+        socket.peek(&mut [0]).await?;
+        place.mark_spoken();
+        if shared.ledger.is_stale() {
+            sleep(STALE_DELAY).await;
+        }
+        acceptor.accept(socket).await
+    };
+    let stream = tokio::select! {
+        () = shared.stopping.cancelled() => return,
+        () = place.evicted.cancelled() => return tracing::debug!("closed a stranger's connection, to make room"),
+        greeted = timeout(HANDSHAKE_TIMEOUT, greeting) => match greeted.unwrap_or(Err(io::ErrorKind::TimedOut.into())) {
+            Ok(stream) => stream,
+            Err(error) => return tracing::debug!("a handshake failed: {error}"),
+        },
+    };
     let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
-    let peer = Peer(certificate.and_then(|der| Identity::from_der(der)).map(Arc::new));
-    Ok(Connection { stream, peer })
-}
-
-impl Connected for Connection {
-    type ConnectInfo = Peer;
-
-    fn connect_info(&self) -> Peer {
-        self.peer.clone()
+    let identity = certificate.and_then(|der| Identity::from_der(der)).ok_or(Refusal::NoCertificate);
+    match identity.and_then(|identity| Ok((shared.limits.connections.take(&identity.id)?, identity))) {
+        // In a task of its own, so that what the handshake needed is freed.
+        Ok((seat, identity)) => {
+            let serving = Box::pin(serve(stream, Peer { identity: Ok(Arc::new(identity)), network }, gate.clone()));
+            shared.streams.spawn(async move {
+                serving.await;
+                drop(seat);
+            });
+        }
+        Err(refusal) => {
+            let serving = Box::pin(serve(stream, Peer { identity: Err(refusal), network }, gate.clone()));
+            place.evicted.run_until_cancelled(timeout(STRANGER_LIFETIME, serving)).await;
+        }
     }
 }
 
-impl AsyncRead for Connection {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
-    }
-}
-
-impl AsyncWrite for Connection {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
+fn serve(stream: TlsStream<TcpStream>, peer: Peer, gate: Arc<Gate>) -> impl Future<Output = ()> {
+    let (stopping, stream) = (gate.shared.stopping.child_token(), Box::new(stream));
+    let most_streams = if peer.identity.is_ok() { STREAMS_PER_MEMBER } else { STREAMS_PER_STRANGER };
+    let service = service_fn(move |request| {
+        let (gate, peer) = (gate.clone(), peer.clone());
+        Box::pin(async move { Ok::<_, Infallible>(gate.call(peer, request).await) })
+    });
+    async move {
+        let mut builder = http2::Builder::new(TokioExecutor::new());
+        builder.timer(TokioTimer::new()).keep_alive_interval(KEEPALIVE).auto_date_header(false);
+        let mut connection =
+            pin!(builder.max_concurrent_streams(most_streams).serve_connection(TokioIo::new(stream), service));
+        if stopping.run_until_cancelled(&mut connection).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            drop(timeout(DRAIN, connection).await);
+        }
     }
 }

@@ -2,12 +2,16 @@ use std::{path::PathBuf, time::Duration};
 
 use sitrep_proto::names::Address;
 
+use crate::DatabaseUrl;
+
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Holds the CA, the store and the local admin's credentials.
+    /// Holds the local admin's credentials and, without a database, the CA and the store.
     pub directory: PathBuf,
+    /// Holds the CA and the store, for any number of hubs.
+    pub database: Option<DatabaseUrl>,
     /// The addresses that tokens carry. When empty, this machine's hostname and addresses.
     pub advertise: Vec<Address>,
     pub hostname: String,
@@ -25,6 +29,8 @@ pub struct Tuning {
     pub feed_capacity: usize,
     /// How many records may follow the snapshot before it is brought up to date.
     pub snapshot_interval: u64,
+    /// How fast one host may report, over time.
+    pub updates_per_second: u32,
     pub retention: Retention,
 }
 
@@ -51,6 +57,7 @@ impl Default for Tuning {
             certificate_lifetime: 30 * DAY,
             feed_capacity: 16_384,
             snapshot_interval: 50_000,
+            updates_per_second: 500,
             retention: Retention::default(),
         }
     }

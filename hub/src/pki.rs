@@ -22,6 +22,7 @@ use sitrep_proto::{
     text, tls,
 };
 use time::OffsetDateTime;
+use web_push_native::p256::{SecretKey, pkcs8::EncodePrivateKey};
 
 const CERTIFICATE_FILE: &str = "ca.pem";
 const KEY_FILE: &str = "ca-key.pem";
@@ -40,6 +41,8 @@ pub enum PkiError {
         .0.display()
     )]
     Damaged(PathBuf),
+    #[error("the CA in the database or the backup is damaged; restore from a good backup")]
+    DamagedInStore,
     #[error("cannot issue a certificate")]
     Issue(#[from] rcgen::Error),
     #[error("cannot set up TLS")]
@@ -63,6 +66,32 @@ pub fn requested_key(request_der: &[u8]) -> Option<Vec<u8>> {
     Some(CertificateSigningRequestParams::from_der(&request_der.into()).ok()?.public_key.subject_public_key_info())
 }
 
+/// A CA as it is stored.
+pub struct AuthorityPem {
+    pub certificate: String,
+    pub key: String,
+}
+
+impl AuthorityPem {
+    pub fn generate() -> Result<Self, PkiError> {
+        let key = generate_key()?;
+        let name = format!("sitrep CA {}", new_member_id()?);
+        let mut params = params(&name, CLIENT_CLOCK_ALLOWANCE, AUTHORITY_LIFETIME)?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+        Ok(Self { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
+    }
+
+    pub fn write(&self, directory: &Path) -> Result<(), FileError> {
+        files::write_atomically(&directory.join(KEY_FILE), self.key.as_bytes())?;
+        files::write_atomically(&directory.join(CERTIFICATE_FILE), self.certificate.as_bytes())
+    }
+
+    pub fn parse(&self) -> Result<Authority, PkiError> {
+        Authority::parse(self.certificate.clone(), &self.key).ok_or(PkiError::DamagedInStore)
+    }
+}
+
 pub struct Authority {
     pub certificate_pem: String,
     pub certificate: CertificateDer<'static>,
@@ -71,32 +100,31 @@ pub struct Authority {
 }
 
 impl Authority {
-    /// `may_create` is false once there is a store, whose members a new CA would silently lock out.
-    pub fn open(directory: &Path, may_create: bool) -> Result<Self, PkiError> {
-        let (certificate_path, key_path) = (directory.join(CERTIFICATE_FILE), directory.join(KEY_FILE));
-        if may_create && !certificate_path.exists() {
-            let key = generate_key()?;
-            let name = format!("sitrep CA {}", new_member_id()?);
-            let mut params = params(&name, CLIENT_CLOCK_ALLOWANCE, AUTHORITY_LIFETIME)?;
-            params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-            params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-            files::write_atomically(&key_path, key.serialize_pem().as_bytes())?;
-            files::write_atomically(&certificate_path, params.self_signed(&key)?.pem().as_bytes())?;
-        }
-        let pems = files::read_text_if_present(&certificate_path)?.zip(files::read_text_if_present(&key_path)?);
-        pems.and_then(|(certificate, key)| Self::parse(certificate, &key))
-            .ok_or_else(|| PkiError::Damaged(directory.into()))
+    pub fn is_in(directory: &Path) -> bool {
+        directory.join(CERTIFICATE_FILE).exists()
     }
 
-    /// Puts a CA from a backup in `directory`.
-    pub fn install(directory: &Path, certificate_pem: &str, key_pem: &str) -> Result<(), PkiError> {
-        files::write_atomically(&directory.join(KEY_FILE), key_pem.as_bytes())?;
-        files::write_atomically(&directory.join(CERTIFICATE_FILE), certificate_pem.as_bytes())?;
-        Self::open(directory, false).map(drop)
+    /// `may_create` is false once there is a store, whose members a new CA would silently lock out.
+    pub fn open(directory: &Path, may_create: bool) -> Result<Self, PkiError> {
+        if may_create && !Self::is_in(directory) {
+            AuthorityPem::generate()?.write(directory)?;
+        }
+        let [certificate, key] =
+            [CERTIFICATE_FILE, KEY_FILE].map(|name| files::read_text_if_present(&directory.join(name)));
+        let authority = certificate?.zip(key?).and_then(|(certificate, key)| Self::parse(certificate, &key));
+        authority.ok_or_else(|| PkiError::Damaged(directory.into()))
     }
 
     pub fn key_pem(&self) -> String {
         self.issuer.key().serialize_pem()
+    }
+
+    /// The same P-256 key for one `purpose`, on every hub that has this CA.
+    pub fn derive_key(&self, purpose: &str) -> Result<KeyPair, PkiError> {
+        // One secret in four billion is not a P-256 key.
+        let secret = |attempt| SecretKey::from_slice(self.derive_secret(&format!("{purpose} {attempt}")).as_ref()).ok();
+        let document = (0..4).find_map(secret).and_then(|key| key.to_pkcs8_der().ok()).ok_or(PkiError::Random)?;
+        Ok(KeyPair::try_from(document.as_bytes())?)
     }
 
     /// A secret for one `purpose`. It lasts as long as the CA, needs no storing, and tells nothing of the CA's key.

@@ -83,6 +83,15 @@ pub struct Stamp {
     pub received_at_ms: u64,
 }
 
+/// A [`Record`] that is ready to be stored, and the little that a store needs to know of it.
+pub struct Sealed {
+    pub revision: u64,
+    pub received_at_ms: u64,
+    pub previous_of_member: u64,
+    pub previous_of_session: u64,
+    pub bytes: Vec<u8>,
+}
+
 #[derive(Clone, Oneof)]
 pub enum Write {
     #[prost(message, boxed, tag = "12")]
@@ -134,6 +143,9 @@ pub struct Unreachable {
     pub evidence: String,
     #[prost(uint64, tag = "3")]
     pub since_ms: u64,
+    /// It was the hub that went away, and the host may well be on its way to another.
+    #[prost(bool, tag = "4")]
+    pub is_hub_lost: bool,
 }
 
 /// Anyone who holds a certificate. A member with the agent role is a host.
@@ -201,13 +213,24 @@ pub struct Saved {
 }
 
 /// Names one piece of the snapshot.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Key {
     Member(String),
     /// By full id.
     Session(String),
     Token(Vec<u8>),
     Setting(String),
+}
+
+impl Key {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        match self {
+            Self::Member(name) => [b"m", name.as_bytes()].concat(),
+            Self::Session(id) => [b"s", id.as_bytes()].concat(),
+            Self::Token(hash) => [b"t", &hash[..]].concat(),
+            Self::Setting(key) => [b"v", key.as_bytes()].concat(),
+        }
+    }
 }
 
 impl Record {
@@ -229,6 +252,11 @@ impl Record {
 
     pub fn saying(self, detail: impl Into<String>) -> Self {
         Self { detail: detail.into(), ..self }
+    }
+
+    pub fn seal(&self) -> Sealed {
+        let Self { revision, received_at_ms, previous_of_member, previous_of_session, .. } = *self;
+        Sealed { revision, received_at_ms, previous_of_member, previous_of_session, bytes: self.encode_to_vec() }
     }
 
     pub fn is_event(&self) -> bool {
@@ -294,8 +322,20 @@ impl SessionEntry {
 
     /// The session as clients see it.
     pub fn view(&self) -> Session {
-        let mut session = Session { attention: self.attention(), ..self.reported.clone() };
-        if let Some(unreachable) = &self.unreachable {
+        self.view_if(self.unreachable.as_ref())
+    }
+
+    /// As [`Self::view`], from a hub that can take in no news since `since_ms`, and so would not hear of a death.
+    pub fn stale_view(&self, since_ms: u64) -> Session {
+        let evidence = "the hub cannot reach its database, so its view is stale".to_owned();
+        let stale = Unreachable { reason: "hub_stale".to_owned(), evidence, since_ms, is_hub_lost: true };
+        self.view_if(self.unreachable.as_ref().or((!self.reported.is_dead()).then_some(&stale)))
+    }
+
+    fn view_if(&self, unreachable: Option<&Unreachable>) -> Session {
+        let mut session = self.reported.clone();
+        session.attention = self.attention();
+        if let Some(unreachable) = unreachable {
             session.last_known_state = session.state;
             session.set_state(State::Unknown);
             session.set_liveness(Liveness::Unknown);

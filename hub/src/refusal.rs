@@ -3,6 +3,8 @@
 use sitrep_proto::{names::Invalid, refusal, v1::Role};
 use tonic::{Code, Status};
 
+use crate::limits::Limit;
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
     #[error("this call needs a client certificate; get one with `sitrep join`")]
@@ -63,6 +65,14 @@ pub enum Refusal {
     ByAgent(refusal::Refused),
     #[error("{0}")]
     Malformed(String),
+    #[error("{0}")]
+    TooMany(Limit),
+    #[error(
+        "the hub cannot reach its database, so its view is stale and it takes nothing; it goes on when that is back"
+    )]
+    Stale,
+    #[error("the hub lost its database during this call, so it may or may not have taken effect; look, and try again")]
+    Uncommitted,
     #[error("a newer stream speaks for this host")]
     Superseded,
     #[error("the hub is shutting down")]
@@ -112,6 +122,9 @@ impl Refusal {
             Self::Unconfirmed(_) => (Code::DeadlineExceeded, "UNCONFIRMED"),
             Self::ByAgent(refused) => return (Code::FailedPrecondition, refused.reason.to_uppercase()),
             Self::Malformed(_) => (Code::InvalidArgument, "MALFORMED"),
+            Self::TooMany(_) => (Code::ResourceExhausted, "TOO_MANY"),
+            Self::Stale => (Code::Unavailable, "STALE"),
+            Self::Uncommitted => (Code::Unavailable, "UNCOMMITTED"),
             Self::Superseded => (Code::Unavailable, "SUPERSEDED"),
             Self::Stopping => (Code::Unavailable, "STOPPING"),
             Self::Internal(_) => (Code::Internal, "INTERNAL"),

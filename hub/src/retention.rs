@@ -16,19 +16,26 @@ pub async fn run(shared: Arc<Shared>) {
     shared.stopping.run_until_cancelled(make_rounds(&shared)).await;
 }
 
-/// Fails once the writer has stopped.
-async fn make_rounds(shared: &Shared) -> Result<(), Refusal> {
+async fn make_rounds(shared: &Shared) {
     let Retention { history, dead_sessions, absent_hosts, .. } = shared.tuning.retention;
     let pause = (history.min(dead_sessions).min(absent_hosts) / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
     let ago = |span| time::now_ms().saturating_sub(time::millis(span));
-    let started = Instant::now();
+    let mut in_reach_since = Instant::now();
     loop {
-        let is_in_grace = started.elapsed() < GRACE_AFTER_START.min(absent_hosts);
+        let is_in_grace = in_reach_since.elapsed() < GRACE_AFTER_START.min(absent_hosts);
         let left_before_ms = if is_in_grace { 0 } else { ago(absent_hosts) };
-        age_out(shared, Cutoffs { died_before_ms: ago(dead_sessions), left_before_ms }).await?;
-        while shared.ledger.trim().await? {}
+        if round(shared, Cutoffs { died_before_ms: ago(dead_sessions), left_before_ms }).await.is_err() {
+            in_reach_since = Instant::now();
+        }
         sleep(pause).await;
     }
+}
+
+/// Fails while the store is away.
+async fn round(shared: &Shared, cutoffs: Cutoffs) -> Result<(), Refusal> {
+    age_out(shared, cutoffs).await?;
+    while shared.ledger.trim().await? {}
+    Ok(())
 }
 
 async fn age_out(shared: &Shared, cutoffs: Cutoffs) -> Result<(), Refusal> {

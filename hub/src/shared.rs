@@ -1,18 +1,24 @@
 //! What every call has to hand.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use sitrep_proto::{
     certificate::Identity,
     time,
-    v1::{Audience, Host},
+    v1::{Audience, Host, Hub},
 };
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     addresses::Addresses,
+    cluster::Cluster,
     fleet::Fleet,
+    ledger::Ledger,
+    limits::Limits,
     links::Links,
     notify::Notifier,
     options::Tuning,
@@ -21,7 +27,6 @@ use crate::{
     record::MemberEntry,
     refusal::Refusal,
     store::{Store, StoreError},
-    writer::Ledger,
 };
 
 /// Timers do not count a suspended machine's sleep, so expiry is checked against the clock this often.
@@ -31,28 +36,60 @@ pub struct Shared {
     pub ledger: Arc<Ledger>,
     pub authority: Authority,
     pub addresses: Arc<Addresses>,
+    /// Absent unless the store is a database.
+    pub cluster: Option<Cluster>,
+    pub limits: Limits,
     pub links: Links,
     pub audited: Recent,
     pub tuning: Tuning,
     /// Every agent is told of each change to it.
     pub audience: watch::Sender<Audience>,
+    pub dashboards: Mutex<Dashboards>,
     pub notifier: Notifier,
     /// Owns the task behind each stream.
     pub streams: TaskTracker,
     pub stopping: CancellationToken,
 }
 
+/// Where a dashboard is open.
+#[derive(Default)]
+pub struct Dashboards {
+    pub is_any_here: bool,
+    pub is_any_elsewhere: bool,
+}
+
 impl Shared {
-    /// Resolves when a stream must close: its certificate is no longer good, or the hub is stopping.
+    /// What hosts that are connected here carry as their hub.
+    pub fn hub_id(&self) -> &str {
+        self.cluster.as_ref().map_or("", Cluster::id)
+    }
+
+    pub fn hubs(&self) -> Vec<Hub> {
+        self.cluster.as_ref().map(Cluster::hubs).unwrap_or_default()
+    }
+
+    pub fn with_dashboards<T>(&self, change: impl FnOnce(&mut Dashboards) -> T) -> T {
+        let mut dashboards = self.dashboards.lock().unwrap_or_else(PoisonError::into_inner);
+        let (outcome, is_any) = (change(&mut dashboards), dashboards.is_any_here || dashboards.is_any_elsewhere);
+        self.audience.send_if_modified(|audience| std::mem::replace(&mut audience.has_dashboard, is_any) != is_any);
+        outcome
+    }
+
+    /// Resolves when a stream must close: its certificate is no longer good, or the hub is stale or stopping.
     pub async fn dismissal(&self, identity: &Identity) -> Refusal {
-        let mut dismissals = self.ledger.dismissals();
+        let (mut dismissals, outages) = (self.ledger.dismissals(), self.ledger.outages());
+        // A token of its own, so that a fleet's streams do not queue for one lock each time that they wake.
+        let stopping = self.stopping.child_token();
         loop {
             let now_ms = time::now_ms();
+            if self.ledger.is_stale() || self.ledger.outages() != outages {
+                return Refusal::Stale;
+            }
             if let Err(refusal) = self.ledger.fleet().authenticate(identity, now_ms) {
                 return refusal;
             }
             tokio::select! {
-                () = self.stopping.cancelled() => return Refusal::Stopping,
+                () = stopping.cancelled() => return Refusal::Stopping,
                 () = tokio::time::sleep(Duration::from_millis(identity.expires_at_ms - now_ms).min(EXPIRY_CHECK)) => {}
                 _ = dismissals.changed() => {}
             }
@@ -62,9 +99,17 @@ impl Shared {
     /// A host as clients see it.
     pub fn host_view(&self, fleet: &Fleet, entry: &MemberEntry) -> Host {
         let mut host = entry.host.clone();
-        let sessions = fleet.member(&host.name).into_iter().flat_map(|member| member.sessions.values());
+        let member = fleet.member(&host.name);
+        let sessions = member.into_iter().flat_map(|member| member.sessions.values());
         host.sessions = sessions.filter(|entry| !entry.reported.is_dead()).count().try_into().unwrap_or(u32::MAX);
-        if let Some(link) = self.links.get(&host.id) {
+        if host.hub != self.hub_id() && host.status().is_reachable() {
+            // Heartbeats stay with the hub that hears them, but a live hub would have said if they had stopped.
+            let is_vouched = self.cluster.as_ref().is_some_and(|it| it.is_live(&host.hub)) && !self.ledger.is_stale();
+            let vouched_ms =
+                if is_vouched { time::now_ms().saturating_sub(time::millis(self.tuning.lost_after)) } else { 0 };
+            let heard_ms = time::to_ms(host.last_seen).max(member.map_or(0, |member| member.trail.last_update_ms));
+            host.last_seen = Some(time::timestamp(heard_ms.max(vouched_ms)));
+        } else if let Some(link) = self.links.get(&host.id) {
             host.last_seen = Some(time::timestamp(link.heard_at_ms()));
         }
         host
@@ -73,10 +118,16 @@ impl Shared {
     /// Reads from disk without holding up other calls.
     pub async fn read<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&Store) -> Result<T, StoreError> + Send + 'static,
+        read: impl FnOnce(&dyn Store) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Refusal> {
         let ledger = self.ledger.clone();
         let outcome = self.streams.spawn_blocking(move || read(ledger.store())).await;
-        outcome.map_err(Refusal::internal)?.map_err(Refusal::internal)
+        outcome.map_err(Refusal::internal)?.map_err(|error| match error {
+            StoreError::Database(_) => {
+                tracing::warn!("{}", sitrep_proto::error_chain(&error));
+                Refusal::Stale
+            }
+            error => Refusal::internal(error),
+        })
     }
 }

@@ -1,215 +1,216 @@
 //! The only mutator: it drafts a batch of requests, commits it, and only then publishes and replies.
 
 use std::{
-    collections::BTreeSet,
-    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
 };
 
-use sitrep_proto::time;
-use tokio::sync::{broadcast, mpsc, oneshot, watch};
+use sitrep_proto::{error_chain, time};
+use tokio::sync::{mpsc, oneshot};
 
 use crate::{
-    feed::Change,
+    backlog::Backlog,
     fleet::{Draft, Drafted, Fleet},
+    ledger::{Books, Job, Ledger, Reply},
     options::{Retention, Tuning},
-    record::{Key, kind},
-    refusal::Refusal,
-    store::{Store, StoreError, Trimmed},
+    store::{Intent, Store, StoreError, Trim, Trimmed},
 };
 
 /// When the queue is full, callers wait, and so stop reading from their sockets.
 const QUEUE_JOBS: usize = 4096;
 /// A batch takes no further request once it holds this many records.
 const BATCH_RECORDS: usize = 2048;
-/// Requests wait while the log is trimmed, so it goes in steps of this many records.
+/// Requests wait while the snapshot is saved and the log is trimmed, so both go in small steps.
+const PIECES_PER_STEP: usize = 64;
 const TRIM_RECORDS: usize = 256;
 /// A full log is trimmed to this far below its limit, so that most commits need trim nothing.
 const TRIM_SLACK_BYTES: u64 = 32 << 10;
-
-type Reply = Box<dyn FnOnce() + Send>;
-type Rule = Box<dyn FnOnce(&mut Draft<'_>) -> Reply + Send>;
-
-enum Job {
-    Apply(Rule),
-    /// Its reply says whether there is more to trim.
-    Trim(oneshot::Sender<bool>),
-    Stop,
-}
-
-/// The handle that everyone else holds. The writer stops when it is dropped.
-pub struct Ledger {
-    books: Arc<Books>,
-    jobs: mpsc::Sender<Job>,
-}
-
-/// What the writer changes and everyone reads.
-struct Books {
-    store: Store,
-    fleet: RwLock<Fleet>,
-    feed: broadcast::Sender<Change>,
-    dismissals: watch::Sender<()>,
-}
-
-impl Books {
-    fn fleet(&self) -> RwLockReadGuard<'_, Fleet> {
-        self.fleet.read().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+/// A database that is back within this long costs no stream.
+pub const RIDE_OUT: Duration = Duration::from_secs(2);
+const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 
 pub struct Writer {
     books: Arc<Books>,
     jobs: mpsc::Receiver<Job>,
-    /// The pieces of the snapshot that the log has outdated.
-    outdated: BTreeSet<Key>,
-    snapshot_revision: u64,
+    backlog: Backlog,
     snapshot_interval: u64,
     retention: Retention,
+    is_stopping: bool,
 }
 
-impl Ledger {
-    pub fn store(&self) -> &Store {
-        &self.books.store
+/// The view, from the snapshot and the log's tail.
+fn rebuild(store: &dyn Store, snapshot_interval: u64) -> Result<(Fleet, Backlog), StoreError> {
+    let (mut fleet, mut backlog) = (Fleet::default(), Backlog::default());
+    let snapshot_revision = store.read_snapshot(&mut |piece| fleet.restore(piece))?;
+    fleet.revision = snapshot_revision;
+    backlog.advance(snapshot_revision);
+    loop {
+        let news = store.news(fleet.revision, Intent::Read)?;
+        for record in news.records {
+            backlog.note(record.keys(), record.revision);
+            fleet.replay(record);
+        }
+        if !news.has_more {
+            break;
+        }
     }
-
-    pub fn fleet(&self) -> RwLockReadGuard<'_, Fleet> {
-        self.books.fleet()
+    if fleet.revision - snapshot_revision >= snapshot_interval {
+        backlog.want_pass();
     }
-
-    /// Reads the view, and subscribes to exactly the changes that follow it.
-    pub fn subscribe<T>(&self, read: impl FnOnce(&Fleet) -> T) -> (T, broadcast::Receiver<Change>) {
-        let fleet = self.fleet();
-        (read(&fleet), self.books.feed.subscribe())
-    }
-
-    /// Changes whenever a certificate may have stopped being good.
-    pub fn dismissals(&self) -> watch::Receiver<()> {
-        self.books.dismissals.subscribe()
-    }
-
-    /// Applies `rule`, and returns once what it wrote is on disk and in the view.
-    pub async fn write<T: Send + 'static>(
-        &self,
-        rule: impl FnOnce(&mut Draft<'_>) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let (reply, replied) = oneshot::channel();
-        let rule: Rule = Box::new(move |draft| {
-            let outcome = rule(draft);
-            Box::new(move || drop(reply.send(outcome)))
-        });
-        self.jobs.send(Job::Apply(rule)).await.map_err(|_| Refusal::Stopping)?;
-        replied.await.map_err(|_| Refusal::Stopping)?
-    }
-
-    /// Trims a few of the records that are no longer to be kept, and returns whether there are more.
-    pub async fn trim(&self) -> Result<bool, Refusal> {
-        let (reply, replied) = oneshot::channel();
-        self.jobs.send(Job::Trim(reply)).await.map_err(|_| Refusal::Stopping)?;
-        replied.await.map_err(|_| Refusal::Stopping)
-    }
-
-    /// Has the writer finish what is queued, and stop.
-    pub async fn close(&self) {
-        drop(self.jobs.send(Job::Stop).await);
-    }
+    Ok((fleet, backlog))
 }
 
 impl Writer {
-    /// Rebuilds the view from the snapshot and the log's tail.
-    pub fn recover(store: Store, tuning: &Tuning) -> Result<(Self, Ledger), StoreError> {
-        let mut fleet = Fleet::default();
-        let mut outdated = BTreeSet::new();
-        let (snapshot_revision, pieces) = store.snapshot()?;
-        for piece in pieces {
-            fleet.restore(piece?);
-        }
-        fleet.revision = snapshot_revision;
-        for record in store.records(snapshot_revision + 1..=u64::MAX) {
-            let record = record?;
-            fleet.replay(&record);
-            outdated.extend(record.keys());
-        }
+    pub fn recover(store: Box<dyn Store>, tuning: &Tuning) -> Result<(Self, Ledger), StoreError> {
+        let Tuning { snapshot_interval, retention, feed_capacity, .. } = *tuning;
+        let (fleet, backlog) = match rebuild(&*store, snapshot_interval) {
+            // Another hub trimmed the tail while the snapshot was being read.
+            Err(StoreError::Diverged) => rebuild(&*store, snapshot_interval),
+            rebuilt => rebuilt,
+        }?;
         let (sender, jobs) = mpsc::channel(QUEUE_JOBS);
-        let books = Arc::new(Books {
-            store,
-            fleet: RwLock::new(fleet),
-            feed: broadcast::Sender::new(tuning.feed_capacity),
-            dismissals: watch::Sender::new(()),
-        });
+        let books = Arc::new(Books::new(store, fleet, feed_capacity));
         let ledger = Ledger { books: books.clone(), jobs: sender };
-        let Tuning { snapshot_interval, retention, .. } = *tuning;
-        Ok((Self { books, jobs, outdated, snapshot_revision, snapshot_interval, retention }, ledger))
+        Ok((Self { books, jobs, backlog, snapshot_interval, retention, is_stopping: false }, ledger))
     }
 
-    /// Blocks until told to stop. A failed commit ends it: nothing is acknowledged that is not on disk.
+    /// Blocks until told to stop. A failure of its own disk ends it, while one of a database is waited out.
     pub fn run(mut self) -> Result<(), StoreError> {
-        let mut stopping = false;
-        while !stopping && let Some(first) = self.jobs.blocking_recv() {
-            let books = self.books.clone();
-            let fleet = books.fleet();
-            let mut draft = Draft::new(&fleet, time::now_ms());
-            let (mut replies, mut trim_asked) = (Vec::new(), None);
-            let mut next = Some(first);
-            while let Some(job) = next {
-                match job {
-                    Job::Apply(rule) => replies.push(rule(&mut draft)),
-                    Job::Trim(reply) => trim_asked = Some(reply),
-                    Job::Stop => stopping = true,
+        while !self.is_stopping {
+            let is_busy = self.backlog.is_busy() && self.books.stale_since_ms().is_none();
+            let first = if is_busy { self.jobs.try_recv().ok() } else { self.jobs.blocking_recv().or(Some(Job::Stop)) };
+            match self.turn(first) {
+                Err(StoreError::Database(error)) if self.books.stale_since_ms().is_none() => {
+                    tracing::warn!("{}", error_chain(&error));
                 }
-                next = if draft.record_count() < BATCH_RECORDS { self.jobs.try_recv().ok() } else { None };
-            }
-            let (written, drafted) = (draft.record_count(), draft.finish());
-            drop(fleet);
-            self.commit(drafted)?;
-            replies.into_iter().for_each(|reply| reply());
-            if books.fleet().revision - self.snapshot_revision >= self.snapshot_interval {
-                self.update_snapshot()?;
-            }
-            if trim_asked.is_some() || books.store.log_bytes() > self.retention.history_bytes {
-                // More than was written, so that no load outruns it.
-                let has_more = self.trim(TRIM_RECORDS + 2 * written)?;
-                if let Some(reply) = trim_asked {
-                    reply.send(has_more).ok();
-                }
+                Ok(()) | Err(StoreError::Database(_)) => {}
+                Err(StoreError::Diverged) => self.start_over()?,
+                Err(error) => return Err(error),
             }
         }
-        self.update_snapshot()
+        if !self.books.store.is_shared() {
+            self.backlog.want_pass();
+            while self.backlog.is_busy() {
+                self.write(None, BATCH_RECORDS)?;
+            }
+        }
+        Ok(())
     }
 
-    fn commit(&mut self, mut drafted: Drafted) -> Result<(), StoreError> {
-        if drafted.records.is_empty() {
-            return Ok(());
+    fn turn(&mut self, mut next: Option<Job>) -> Result<(), StoreError> {
+        let mut followers = Vec::new();
+        while let Some(Job::Follow(reply)) = next.take_if(|job| matches!(job, Job::Follow(_))) {
+            followers.push(reply);
+            next = if followers.len() < QUEUE_JOBS { self.jobs.try_recv().ok() } else { None };
         }
-        let books = &self.books;
-        let (records, changes) = (std::mem::take(&mut drafted.records), std::mem::take(&mut drafted.changes));
-        books.store.append(&records)?;
-        {
-            // The feed is written under the lock so that `subscribe` sees no gap and no overlap.
-            let mut fleet = books.fleet.write().unwrap_or_else(PoisonError::into_inner);
-            fleet.absorb(drafted);
-            if records.iter().any(|record| matches!(&*record.kind, kind::JOINED | kind::REVOKED | kind::FORGOTTEN)) {
-                books.dismissals.send_replace(());
-            }
-            changes.into_iter().for_each(|change| drop(books.feed.send(change)));
+        self.is_stopping = next.take_if(|job| matches!(job, Job::Stop)).is_some();
+        if next.is_some() || (self.backlog.is_busy() && !self.is_stopping) {
+            self.catch_up(Intent::Write)?;
+            self.write(next, PIECES_PER_STEP)?;
+        } else if !followers.is_empty() {
+            self.catch_up(Intent::Read)?;
         }
-        self.outdated.extend(records.iter().flat_map(|record| record.keys()));
+        followers.into_iter().for_each(|reply: oneshot::Sender<()>| reply.send(()).unwrap_or(()));
         Ok(())
+    }
+
+    /// Takes in what other hubs have written.
+    fn catch_up(&mut self, intent: Intent) -> Result<(), StoreError> {
+        let (books, started) = (self.books.clone(), Instant::now());
+        loop {
+            let revision = books.fleet().revision;
+            let news = match books.store.news(revision, intent) {
+                Err(StoreError::Database(_)) if books.stale_since_ms().is_none() && started.elapsed() < RIDE_OUT => {
+                    thread::sleep(BETWEEN_TRIES);
+                    continue;
+                }
+                news => news.inspect_err(|error| self.give_up(error))?,
+            };
+            if !news.records.is_empty() {
+                let fleet = books.fleet();
+                let mut draft = Draft::new(&fleet, time::now_ms());
+                news.records.into_iter().for_each(|record| draft.adopt(record));
+                let drafted = draft.finish();
+                drop(fleet);
+                self.publish(drafted);
+            }
+            self.backlog.advance(news.snapshot_revision.min(books.fleet().revision));
+            if !news.has_more {
+                return Ok(());
+            }
+        }
+    }
+
+    fn give_up(&mut self, cause: &StoreError) {
+        self.books.mark_stale(cause);
+        while let Ok(job) = self.jobs.try_recv() {
+            self.is_stopping |= matches!(job, Job::Stop);
+        }
+    }
+
+    /// For a hub that fell so far behind that the log was trimmed past it.
+    fn start_over(&mut self) -> Result<(), StoreError> {
+        match rebuild(&*self.books.store, self.snapshot_interval) {
+            Ok((fleet, backlog)) => {
+                self.books.replace(fleet);
+                self.backlog = backlog;
+                Ok(())
+            }
+            Err(StoreError::Database(_) | StoreError::Diverged) if self.books.store.is_shared() => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Commits one batch, which starts with `next`, with a step of the snapshot.
+    fn write(&mut self, mut next: Option<Job>, least_pieces: usize) -> Result<(), StoreError> {
+        let books = self.books.clone();
+        let fleet = books.fleet();
+        let mut draft = Draft::new(&fleet, time::now_ms());
+        let (mut replies, mut trim_asked) = (Vec::<Reply>::new(), None);
+        while let Some(job) = next {
+            match job {
+                Job::Apply(rule) => replies.push(rule(&mut draft)),
+                Job::Follow(reply) => replies.push(Box::new(move || reply.send(()).unwrap_or(()))),
+                Job::Trim(reply) => trim_asked = Some(reply),
+                Job::Stop => self.is_stopping = true,
+            }
+            let has_room = draft.record_count() < BATCH_RECORDS && replies.len() < QUEUE_JOBS;
+            next = if has_room { self.jobs.try_recv().ok() } else { None };
+        }
+        let (written, mut drafted) = (draft.record_count(), draft.finish());
+        let mut commit = self.backlog.step(&fleet, least_pieces + written / 2);
+        commit.records = std::mem::take(&mut drafted.records);
+        // Of several hubs, the one whose records cross the mark saves the snapshot.
+        if fleet.revision / self.snapshot_interval != drafted.revision / self.snapshot_interval {
+            self.backlog.want_pass();
+        }
+        drop(fleet);
+        books.store.commit(&commit)?;
+        self.backlog.stepped(&commit);
+        self.publish(drafted);
+        replies.into_iter().for_each(|reply| reply());
+        if trim_asked.is_some() || books.store.log_bytes() > self.retention.history_bytes {
+            // More than was written, so that no load outruns it.
+            let has_more = self.trim(TRIM_RECORDS + 2 * written)?;
+            trim_asked.into_iter().for_each(|reply| reply.send(has_more).unwrap_or(()));
+        }
+        Ok(())
+    }
+
+    fn publish(&mut self, mut drafted: Drafted) {
+        self.backlog.note(std::mem::take(&mut drafted.outdated), drafted.revision);
+        self.books.publish(drafted);
     }
 
     fn trim(&mut self, most: usize) -> Result<bool, StoreError> {
         let Retention { history, history_bytes, .. } = self.retention;
         let before_ms = time::now_ms().saturating_sub(time::millis(history));
-        let trimmed = self.books.store.trim(before_ms, history_bytes.saturating_sub(TRIM_SLACK_BYTES), most)?;
-        if trimmed == Trimmed::AtSnapshot {
-            self.update_snapshot()?;
+        let trimmed =
+            self.books.store.trim(Trim { before_ms, bytes: history_bytes.saturating_sub(TRIM_SLACK_BYTES), most })?;
+        if trimmed == Trimmed::AtSnapshot && !self.backlog.is_passing() && !self.is_stopping {
+            self.backlog.want_pass();
         }
         Ok(trimmed != Trimmed::Enough)
-    }
-
-    fn update_snapshot(&mut self) -> Result<(), StoreError> {
-        let fleet = self.books.fleet();
-        self.books.store.update_snapshot(fleet.revision, self.outdated.iter().map(|key| (key, fleet.save(key))))?;
-        self.outdated.clear();
-        self.snapshot_revision = fleet.revision;
-        Ok(())
     }
 }

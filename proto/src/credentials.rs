@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     certificate::Identity,
     files::{self, FileError},
+    hubs::KnownHubs,
     names::Address,
-    v1::Role,
+    v1::{Hub, Role},
 };
 
 pub const CA_FILE: &str = "ca.pem";
@@ -36,6 +37,8 @@ struct Membership {
     format: u32,
     #[serde(default)]
     addresses: Vec<Address>,
+    #[serde(default, skip_serializing_if = "KnownHubs::is_empty")]
+    hubs: KnownHubs,
     #[serde(default)]
     roles: Vec<Role>,
 }
@@ -43,6 +46,7 @@ struct Membership {
 /// Credentials as they are issued, ready to be stored.
 pub struct Issued {
     pub addresses: Vec<Address>,
+    pub hubs: KnownHubs,
     pub roles: Vec<Role>,
     pub ca_pem: String,
     pub certificate_pem: String,
@@ -78,7 +82,8 @@ impl Staging {
     pub fn commit(self, issued: Issued) -> Result<Credentials, CredentialsError> {
         let fresh = self.scratch.path().join("fresh");
         files::create_private_dir(&fresh)?;
-        let membership = Membership { format: FORMAT, addresses: issued.addresses, roles: issued.roles };
+        let membership =
+            Membership { format: FORMAT, addresses: issued.addresses, hubs: issued.hubs, roles: issued.roles };
         for (name, content) in [
             (CA_FILE, issued.ca_pem),
             (CERTIFICATE_FILE, issued.certificate_pem),
@@ -102,7 +107,9 @@ impl Staging {
 #[derive(Debug)]
 pub struct Credentials {
     pub directory: PathBuf,
+    /// Those that worked at joining.
     pub addresses: Vec<Address>,
+    pub hubs: KnownHubs,
     /// As granted at joining. The hub alone enforces them.
     pub roles: Vec<Role>,
     pub identity: Identity,
@@ -127,6 +134,7 @@ impl Credentials {
         Ok(Some(Self {
             directory: directory.to_owned(),
             addresses: membership.addresses,
+            hubs: membership.hubs,
             roles: membership.roles,
             identity: Identity::from_der(&certificate).ok_or_else(|| damaged(CERTIFICATE_FILE))?,
             authorities: authorities.ok().filter(|list| !list.is_empty()).ok_or_else(|| damaged(CA_FILE))?,
@@ -145,8 +153,7 @@ impl Credentials {
         });
         let has_authority = CertificateDer::from_pem_slice(ca_pem.as_bytes()).is_ok();
         let Some(renewed) = renewed.filter(|_| has_authority) else { return Err(CredentialsError::Damaged(path)) };
-        // A `join` may have replaced the directory since these credentials were loaded.
-        if Self::load(&self.directory)?.is_some_and(|stored| stored.identity.public_key == self.identity.public_key) {
+        if self.is_still_stored()? {
             files::write_atomically(&self.directory.join(CA_FILE), ca_pem.as_bytes())?;
             files::write_atomically(&path, certificate_pem.as_bytes())?;
         }
@@ -156,8 +163,28 @@ impl Credentials {
 
     /// Points the stored credentials at a hub that has moved.
     pub fn store_addresses(&mut self, addresses: Vec<Address>) -> Result<(), FileError> {
-        self.addresses.clone_from(&addresses);
-        let membership = serde_json::json!(Membership { format: FORMAT, addresses, roles: self.roles.clone() });
+        self.addresses = addresses;
+        self.store_membership()
+    }
+
+    /// Remembers where else to connect.
+    pub fn store_hubs(&mut self, hubs: &[Hub]) -> Result<(), CredentialsError> {
+        let hubs = KnownHubs::of(hubs);
+        if self.hubs != hubs && self.is_still_stored()? {
+            self.hubs = hubs;
+            self.store_membership()?;
+        }
+        Ok(())
+    }
+
+    /// A `join` may have replaced the directory since these credentials were loaded.
+    fn is_still_stored(&self) -> Result<bool, CredentialsError> {
+        Ok(Self::load(&self.directory)?.is_some_and(|stored| stored.identity.public_key == self.identity.public_key))
+    }
+
+    fn store_membership(&self) -> Result<(), FileError> {
+        let (addresses, hubs, roles) = (self.addresses.clone(), self.hubs.clone(), self.roles.clone());
+        let membership = serde_json::json!(Membership { format: FORMAT, addresses, hubs, roles });
         files::write_atomically(&self.directory.join(MEMBERSHIP_FILE), format!("{membership:#}\n").as_bytes())
     }
 }

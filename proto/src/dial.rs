@@ -16,6 +16,8 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const HEAD_START: Duration = Duration::from_millis(250);
 /// Only streams that carry no heartbeats of their own go quiet for this long.
 const KEEPALIVE: Duration = Duration::from_secs(10);
+/// With several hubs, a connection that is this quiet is probed, and is given up after as long again.
+const IDLE: Duration = Duration::from_secs(2);
 
 pub(crate) type Stream = TlsStream<TcpStream>;
 
@@ -86,11 +88,25 @@ impl DialError {
     }
 }
 
-/// Connects as a member, to the first of the hub's addresses that answers.
+/// Connects as a member, to the first address that answers: the hub's that it joined, and then any other hub's.
 ///
 /// The channel does not reconnect by itself: dial again, with backoff.
 pub async fn connect(credentials: &Credentials) -> Result<Channel, DialError> {
-    connect_with(tls::member_config(credentials)?, &credentials.addresses, &credentials.identity.name).await
+    connect_member(credentials, &credentials.hubs.after(&credentials.addresses)).await
+}
+
+/// As [`connect`], but with no preference among several hubs, so that a fleet's agents spread over them.
+pub async fn connect_to_any(credentials: &Credentials) -> Result<Channel, DialError> {
+    connect_member(credentials, &credentials.hubs.spread(&credentials.addresses)).await
+}
+
+async fn connect_member(credentials: &Credentials, addresses: &[Address]) -> Result<Channel, DialError> {
+    let config = tls::member_config(credentials)?;
+    let (address, stream) = first_to_answer(config, addresses, &credentials.identity.name).await?;
+    if !credentials.hubs.is_empty() {
+        give_up_sooner(&stream);
+    }
+    channel(stream, address).await
 }
 
 /// As [`connect`], with any TLS settings. `member` is the name to use in advice.
@@ -99,26 +115,41 @@ pub async fn connect_with(
     addresses: &[Address],
     member: &str,
 ) -> Result<Channel, DialError> {
-    let mut attempts: FuturesUnordered<_> = (0..)
-        .zip(addresses)
-        .map(|(index, address)| {
-            let config = config.clone();
-            async move {
-                if index > 0 {
-                    time::sleep(HEAD_START * index).await;
-                }
-                handshake(config, address, member).await.map(|stream| (address, stream))
-            }
-        })
-        .collect();
-    let mut failures = Vec::new();
-    while let Some(attempt) = attempts.next().await {
-        match attempt {
-            Ok((address, stream)) => return channel(stream, address).await,
-            Err(failure) => failures.push(failure),
+    let (address, stream) = first_to_answer(config, addresses, member).await?;
+    channel(stream, address).await
+}
+
+async fn first_to_answer<'a>(
+    config: Arc<ClientConfig>,
+    addresses: &'a [Address],
+    member: &str,
+) -> Result<(&'a Address, Stream), DialError> {
+    let attempt = async |address| handshake(config.clone(), address, member).await.map(|stream| (address, stream));
+    let (mut untried, mut attempts, mut failures) = (addresses.iter(), FuturesUnordered::new(), Vec::new());
+    loop {
+        attempts.extend(untried.next().map(attempt));
+        tokio::select! {
+            outcome = attempts.next() => match outcome {
+                Some(Ok(answered)) => return Ok(answered),
+                Some(Err(failure)) => failures.push(failure),
+                None => return Err(DialError::most_telling(failures, addresses)),
+            },
+            () = time::sleep(HEAD_START), if untried.len() > 0 => {}
         }
     }
-    Err(DialError::most_telling(failures, addresses))
+}
+
+/// With other hubs to turn to, a machine that has stopped acknowledging packets is not worth waiting for.
+/// The kernel acknowledges for a hub that is only busy. If this cannot be set, missed heartbeats still tell.
+fn give_up_sooner(stream: &Stream) {
+    #[cfg(target_os = "linux")]
+    {
+        let socket = socket2::SockRef::from(stream.get_ref().0);
+        drop(socket.set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(IDLE).with_interval(IDLE / 2)));
+        drop(socket.set_tcp_user_timeout(Some(2 * IDLE)));
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (stream, IDLE);
 }
 
 pub(crate) async fn handshake(config: Arc<ClientConfig>, address: &Address, member: &str) -> Result<Stream, DialError> {

@@ -10,6 +10,7 @@ use tonic::{Status, transport::Channel};
 use crate::{
     credentials::{Credentials, CredentialsError, Issued, Staging},
     dial::{self, DialError},
+    hubs::KnownHubs,
     names::{Address, Name},
     refusal::CallError,
     time, tls,
@@ -51,6 +52,7 @@ pub async fn join(token: &JoinToken, name: &Name, directory: &Path) -> Result<Cr
     let joined = within_deadline(MembershipServiceClient::new(channel).join(request)).await?;
     Ok(staging.commit(Issued {
         addresses,
+        hubs: KnownHubs::of(&joined.hubs),
         roles: joined.roles().collect(),
         ca_pem: joined.ca_pem,
         certificate_pem: joined.certificate_pem,

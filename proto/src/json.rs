@@ -136,6 +136,7 @@ pub fn host(host: &Host) -> Value {
         "degraded": host.degraded,
         "sessions": host.sessions,
         "allows_control": host.allows_control,
+        "hub": text(&host.hub),
         "last_boot_ended_at": moment(host.last_boot_ended_at),
     })
 }

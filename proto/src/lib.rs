@@ -3,10 +3,12 @@
 mod action;
 pub mod backoff;
 pub mod certificate;
+mod codec;
 pub mod credentials;
 pub mod dial;
 pub mod enrol;
 pub mod files;
+pub mod hubs;
 pub mod json;
 pub mod limits;
 pub mod names;

@@ -4,13 +4,14 @@
 
 use crate::{
     names,
-    text::{line, lines, sentence},
+    text::{is_plain, line, lines, sentence},
     v1::{Explanation, Host, Output, ProgressEntry, Session},
 };
 
 pub const SENTENCE_CHARS: usize = 200;
 pub const LABELS_PER_HOST: usize = 16;
-pub const SESSIONS_PER_INVENTORY: usize = 10_000;
+/// Living and dead together.
+pub const SESSIONS_PER_HOST: usize = 4096;
 /// How many runs' updates an agent may hold unacknowledged. The hub remembers its place in more than that.
 pub const RUNS_PER_SPOOL: usize = 32;
 pub const PROMPT_BYTES: usize = 4096;
@@ -26,7 +27,7 @@ const PATH_BYTES: usize = 1024;
 const LIST_ITEMS: usize = 16;
 
 fn cap<'a>(fields: impl IntoIterator<Item = &'a mut String>, max_bytes: usize) {
-    for field in fields {
+    for field in fields.into_iter().filter(|field| field.len() > max_bytes || !is_plain(field)) {
         *field = line(field, max_bytes);
     }
 }
@@ -39,12 +40,17 @@ fn cap_list(list: &mut Vec<String>, max_bytes: usize) {
 impl Session {
     /// Makes every text inert and caps its length.
     pub fn tame(&mut self) {
+        // The hub fills these in.
+        (self.host, self.host_color, self.alias, self.labels) = Default::default();
+        cap([&mut self.id], PHRASE_BYTES);
         cap([&mut self.harness, &mut self.reason, &mut self.source], WORD_BYTES);
         cap([&mut self.branch, &mut self.conversation_id, &mut self.resume_command], PHRASE_BYTES);
         cap([&mut self.parent, &mut self.launched_by, &mut self.resumed_from], PHRASE_BYTES);
         cap([&mut self.cwd], PATH_BYTES);
         for field in [&mut self.evidence, &mut self.task, &mut self.summary, &mut self.next_action, &mut self.purpose] {
-            *field = sentence(field, SENTENCE_CHARS);
+            if field.len() > SENTENCE_CHARS || !is_plain(field) || field.trim() != field {
+                *field = sentence(field, SENTENCE_CHARS);
+            }
         }
         if let Some(terminal) = &mut self.terminal {
             cap([&mut terminal.tmux_pane, &mut terminal.tty], WORD_BYTES);

@@ -54,6 +54,7 @@ fn explain(status: &Status) -> String {
     let message = match (reason(status), std::error::Error::source(status)) {
         (Some(_), _) => status.message().to_owned(),
         _ if status.code() == Code::Unimplemented => "the hub is too old for this command; upgrade it".to_owned(),
+        _ if status.code() == Code::OutOfRange => format!("that is more than the hub takes ({})", status.message()),
         (None, Some(cause)) => format!("lost the connection to the hub ({})", error_chain(cause)),
         (None, None) => format!("lost the connection to the hub ({})", status.message()),
     };

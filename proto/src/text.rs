@@ -6,12 +6,20 @@ fn is_unsafe(character: char) -> bool {
         || matches!(character, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Printable ASCII, as most text is. It does not stop early, so that the compiler can test many bytes at once.
+pub(crate) fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
+}
+
 pub fn is_safe(text: &str) -> bool {
     !text.chars().any(is_unsafe)
 }
 
 /// `text` as one inert line of at most `max_bytes`. Line breaks and tabs become spaces, other controls go.
 pub fn line(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes && is_plain(text) {
+        return text.to_owned();
+    }
     let mut line = String::with_capacity(text.len().min(max_bytes));
     for character in text.chars() {
         if !is_unsafe(character) {

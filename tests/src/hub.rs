@@ -1,6 +1,6 @@
 //! A hub in this process, with real mTLS, a temporary store and a free port.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use sitrep_hub::{Hub, HubError, Options, Tuning, WebOptions, Website};
 use sitrep_proto::{
@@ -17,17 +17,22 @@ use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Channel;
 
-use crate::wait;
+use crate::{
+    postgres::{self, Postgres},
+    wait,
+};
 
 pub struct TestHub {
     pub directory: TempDir,
     tuning: Tuning,
-    address: SocketAddr,
+    pub address: SocketAddr,
     /// Where it serves HTTP.
     pub web: SocketAddr,
     stopping: CancellationToken,
     serving: JoinHandle<Result<(), HubError>>,
     pub admin: Member,
+    /// Its store, unless that is sled.
+    pub postgres: Option<Arc<Postgres>>,
 }
 
 /// Someone with a certificate and a connection.
@@ -42,16 +47,27 @@ impl TestHub {
     }
 
     pub async fn with(tuning: Tuning) -> Self {
-        let free_port = ([127, 0, 0, 1], 0).into();
-        Self::open(tempfile::tempdir().unwrap(), tuning, free_port, free_port).await
+        Self::on(postgres::if_chosen().map(Arc::new), tuning).await
     }
 
-    async fn open(directory: TempDir, tuning: Tuning, address: SocketAddr, web: SocketAddr) -> Self {
+    pub async fn on(postgres: Option<Arc<Postgres>>, tuning: Tuning) -> Self {
+        let free_port = ([127, 0, 0, 1], 0).into();
+        Self::open(tempfile::tempdir().unwrap(), postgres, tuning, free_port, free_port).await
+    }
+
+    async fn open(
+        directory: TempDir,
+        postgres: Option<Arc<Postgres>>,
+        tuning: Tuning,
+        address: SocketAddr,
+        web: SocketAddr,
+    ) -> Self {
         let listener = TcpListener::bind(address).await.unwrap();
         let address = listener.local_addr().unwrap();
         let home = directory.path().join("hub");
         let options = Options {
             directory: home.clone(),
+            database: postgres.as_ref().map(|server| server.url().parse().unwrap()),
             advertise: Vec::new(),
             hostname: "hub".into(),
             tuning: tuning.clone(),
@@ -64,7 +80,7 @@ impl TestHub {
         let hub = Hub::open(options, listener).await.unwrap().with_website(website);
         let serving = tokio::spawn(hub.serve(stopping.clone().cancelled_owned()));
         let admin = Member::connect(sitrep_hub::admin_directory(&home)).await;
-        Self { directory, tuning, address, web, stopping, serving, admin }
+        Self { directory, tuning, address, web, stopping, serving, admin, postgres }
     }
 
     /// Stops cleanly and starts again on the same ports.
@@ -76,11 +92,12 @@ impl TestHub {
         self.stopping.cancel();
         self.serving.await.unwrap().unwrap();
         meanwhile();
-        // sled lets go of its file a moment after it is dropped.
-        let store = std::fs::File::open(self.directory.path().join("hub/store/db")).unwrap();
-        wait::until_async("the store to close", async || store.try_lock().is_ok(), |is_free| *is_free).await;
-        drop(store);
-        Self::open(self.directory, self.tuning, self.address, self.web).await
+        if self.postgres.is_none() {
+            // sled lets go of its file a moment after it is dropped.
+            let store = std::fs::File::open(self.directory.path().join("hub/store/db")).unwrap();
+            wait::until_async("the store to close", async || store.try_lock().is_ok(), |is_free| *is_free).await;
+        }
+        Self::open(self.directory, self.postgres, self.tuning, self.address, self.web).await
     }
 
     pub async fn token(&self, request: CreateTokenRequest) -> JoinToken {

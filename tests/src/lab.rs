@@ -100,7 +100,7 @@ impl Lab {
         entry.extend(["env", "-i", "-C", "/srv/home/app", "RIG_HARNESSES=/srv/tools/harnesses"].map(String::from));
         let path =
             format!("/srv/bin:/srv/rig:/srv/tools/programs/bin:/srv/tools/harnesses/node_modules/.bin:{SYSTEM_PATH}");
-        let machine = Machine { entry, path, root: "/srv".into(), scratch };
+        let machine = Machine { entry, path, root: "/srv".into(), scratch, store: Default::default() };
         let vm = Vm { _holder: holder, machine, lab_entry, number, pane_count: Cell::new(0) };
         vm.on_switch(&format!("ip link add port{number} type veth peer name eth0 netns {pid}"));
         vm.plug_in();

@@ -6,6 +6,7 @@ pub mod hub;
 pub mod lab;
 pub mod machine;
 pub mod pane;
+pub mod postgres;
 pub mod receiver;
 pub mod scripted;
 pub mod wait;

@@ -5,7 +5,7 @@ use std::{
     io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     thread,
     time::Instant,
 };
@@ -13,7 +13,10 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::wait;
+use crate::{
+    postgres::{self, Postgres},
+    wait,
+};
 
 /// `SITREP_BIN`, or else the one that cargo built beside this program.
 pub fn binary() -> PathBuf {
@@ -30,6 +33,8 @@ pub struct Machine {
     pub root: PathBuf,
     /// The same directory as the test sees it.
     pub scratch: TempDir,
+    /// The store of the hubs that start here, and its URL, where that is not sled.
+    pub(crate) store: OnceLock<Option<(Postgres, String)>>,
 }
 
 #[derive(Debug)]
@@ -68,7 +73,7 @@ impl Machine {
         let confinement = format!("SITREP_TMUX_SOCKET={}/no-such-socket", root.display());
         let directory = format!("{}/home/app", root.display());
         let entry = ["env", "-i", "-C", &directory, &confinement, "SITREP_WEB=127.0.0.1:0"].map(String::from).into();
-        Self { entry, path: format!("{}/bin:/usr/bin:/bin", root.display()), root, scratch }
+        Self { entry, path: format!("{}/bin:/usr/bin:/bin", root.display()), root, scratch, store: OnceLock::new() }
     }
 
     /// A path under the scratch directory, as the test sees it.
@@ -86,6 +91,7 @@ impl Machine {
         let variables =
             [format!("HOME={root}/home"), format!("SITREP_HOME={root}/sitrep"), format!("PATH={}", self.path)];
         let mut command = command_at(&self.entry, &["env", "LANG=C.UTF-8"]);
+        command.args(self.store.get().into_iter().flatten().map(|(_, url)| format!("SITREP_STORE={url}")));
         command.args(variables).args(["sh", "-c", script]);
         command
     }
@@ -165,6 +171,9 @@ impl Machine {
 
     /// Starts `sitrep hub` or `sitrep up`, and waits until it answers.
     pub fn start_hub(&self, arguments: &str) -> Running {
+        self.store.get_or_init(|| {
+            postgres::if_chosen().map(|server| (server.url_in(self), server)).map(|(url, server)| (server, url))
+        });
         let hub = self.start(&format!("sitrep {arguments}"));
         hub.await_message(if arguments.starts_with("up") { "connected to the hub" } else { "Add a VM" });
         hub

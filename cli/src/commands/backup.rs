@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 use sitrep_hub::backup::{self, NewBackup, Restored, Summary};
 use sitrep_proto::{enrol::within_deadline, refusal::CallError, time, v1::BackupRequest};
-use tokio::time::timeout;
+use tokio::{task::spawn_blocking, time::timeout};
 
 use super::Context;
 use crate::{client::Client, output, signals};
@@ -26,6 +26,9 @@ pub struct RestoreArgs {
     /// Replace this machine's hub, and keep the old one aside
     #[arg(long)]
     force: bool,
+    /// Restore into this postgres:// database, and not onto this machine
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
 }
 
 pub async fn backup(BackupArgs { file }: BackupArgs, context: Context) -> Result<()> {
@@ -55,17 +58,22 @@ async fn fetch(context: &Context, partial: &mut NewBackup) -> Result<()> {
     }
 }
 
-pub fn restore(RestoreArgs { file, force }: RestoreArgs, context: &Context) -> Result<()> {
-    let Restored { summary, set_aside } = backup::restore(&file, &context.home.hub(), force)?;
+pub async fn restore(RestoreArgs { file, force, store }: RestoreArgs, context: &Context) -> Result<()> {
+    let (database, directory) = (context.config.database(store.as_deref())?, context.home.hub());
+    let restoring = spawn_blocking(move || match database {
+        Some(url) => backup::restore_to_database(&file, url, force),
+        None => backup::restore(&file, &directory, force),
+    });
+    let Restored { summary, set_aside } = restoring.await??;
     if context.json {
         let mut report = to_json(&summary);
-        report["set_aside"] = json!(set_aside.as_ref().map(|path| path.to_string_lossy()));
+        report["set_aside"] = json!(set_aside);
         output::print_json(&report)?;
     }
     let taken_at = output::clock(summary.taken_at_ms, "%F %T");
     output::say(&format!("Restored {}, as of {taken_at}.", contents(&summary)));
-    if let Some(path) = set_aside {
-        output::say(&format!("The old hub is in {}; remove it once you are content.", path.display()));
+    if let Some(place) = set_aside {
+        output::say(&format!("The old hub is in {place}; remove it once you are content."));
     }
     output::say(
         "Start the hub at its old address, and agents will reconnect. But:\n  \

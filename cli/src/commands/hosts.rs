@@ -6,6 +6,7 @@ use crate::{client::Client, output};
 
 pub async fn run(context: Context) -> Result<()> {
     let hosts = Client::connect(&context.home).await?.hosts().await?;
+    hosts.warn_if_stale();
     if context.json {
         output::print_json(&hosts.items.iter().map(json::host).collect())?;
     } else if hosts.items.is_empty() {

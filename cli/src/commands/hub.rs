@@ -23,6 +23,9 @@ pub struct Args {
     /// Where to serve the dashboard and the HTTP API, or "off" [default: 127.0.0.1:7118]
     #[arg(long, value_name = "ADDR")]
     web: Option<Web>,
+    /// A postgres:// URL, for several hubs on one database [default: a store on this machine]
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
 }
 
 pub async fn run(args: Args, context: Context) -> Result<()> {
@@ -36,18 +39,21 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
 /// Creates nothing until the ports are bound.
 pub async fn open(args: Args, Context { home, config, .. }: &Context) -> Result<Hub> {
     sitrep_hub::ensure_not_running(&home.hub())?;
+    let database = config.database(args.store.as_deref())?;
     let Listen(address) = args.listen.or(config.listen).unwrap_or_default();
     let listener = TcpListener::bind(address).await.map_err(|error| unbound(address, &error, "--listen"))?;
     let bound = listener.local_addr()?;
     let defaults = Tuning::default();
     let options = Options {
         directory: home.hub(),
+        database: database.clone(),
         advertise: if args.advertise.is_empty() { config.advertise.clone() } else { args.advertise },
         hostname: sitrep_agent::identity::hostname(),
         alerts: sitrep_hub::notify::Settings { channels: config.notify.clone(), policy: config.alerts.clone() },
         tuning: Tuning {
             lost_after: config.lost_after.map_or(defaults.lost_after, |span| span.0),
             certificate_lifetime: config.certificate_lifetime.map_or(defaults.certificate_lifetime, |span| span.0),
+            updates_per_second: config.updates_per_second.map_or(defaults.updates_per_second, |rate| rate.0),
             retention: config.retention(),
             ..defaults
         },
@@ -61,6 +67,9 @@ pub async fn open(args: Args, Context { home, config, .. }: &Context) -> Result<
     let hub = Hub::open(options, listener).await?;
     let advertised: Vec<_> = hub.advertised().iter().map(Address::to_string).collect();
     output::say(&format!("The hub is listening on {bound}; machines reach it at {}.", advertised.join(", ")));
+    if let Some(database) = database {
+        output::say(&format!("Its store and its CA are in the database at {database}."));
+    }
     let Some(website) = website else { return Ok(hub) };
     let (url, address) = (website.url().to_string(), website.address().to_string());
     let behind = if url.ends_with(&address) { String::new() } else { format!(" (listening on {address})") };

@@ -23,6 +23,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     let filter = SessionFilter::from(args.filters);
     let client = Client::connect(&context.home).await?;
     let mut sessions = client.sessions(filter.clone()).await?;
+    sessions.warn_if_stale();
     shown::note(&context.home, &sessions.items);
     output::sessions::sort(&mut sessions.items);
     if context.json {

@@ -264,7 +264,7 @@ impl Command {
             Self::Revoke(args) => members::revoke(args, context).await,
             Self::Forget(args) => members::forget(args, context).await,
             Self::Backup(args) => backup::backup(args, context).await,
-            Self::Restore(args) => backup::restore(args, &context),
+            Self::Restore(args) => backup::restore(args, &context).await,
             #[cfg(target_os = "linux")]
             Self::Service(args) => service::run(args, &context),
         }

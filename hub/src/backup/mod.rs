@@ -9,10 +9,13 @@ use std::path::PathBuf;
 
 pub use file::NewBackup;
 pub use format::Summary;
-pub use restore::{Restored, restore};
+pub use restore::{Restored, restore, restore_to_database};
 use sitrep_proto::files::FileError;
 
-use crate::{pki::PkiError, store::StoreError};
+use crate::{
+    pki::PkiError,
+    store::{StoreError, postgres::DatabaseError},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BackupError {
@@ -28,6 +31,12 @@ pub enum BackupError {
     HubRunning(PathBuf),
     #[error("there is a hub in {} already; --force replaces it, and keeps the old one aside", .0.display())]
     HubExists(PathBuf),
+    #[error("a hub is running on the database at {0}; stop every one first")]
+    HubsRunning(String),
+    #[error("the database at {0} holds a store already; --force replaces it, and keeps the old tables aside")]
+    StoreExists(String),
+    #[error(transparent)]
+    Database(#[from] DatabaseError),
     #[error(transparent)]
     File(#[from] FileError),
     #[error(transparent)]

@@ -54,7 +54,7 @@ async fn take(shared: &Shared, out: &Out) -> Result<(), Refusal> {
     drop(fleet);
     while next > 0 {
         let (first, last) = (next.saturating_sub(RECORDS_PER_READ) + 1, next);
-        let records: Vec<Record> = shared.read(move |store| store.records(first..=last).collect()).await?;
+        let records: Vec<Record> = shared.read(move |store| store.records(first..=last)).await?;
         for record in records.into_iter().rev() {
             if record.revision == next {
                 push(&mut encoder, Item::Record(Box::new(record)), out).await?;

@@ -7,7 +7,7 @@ use sitrep_proto::certificate::Identity;
 use super::{Fleet, Member, authenticate};
 use crate::{
     feed::Change,
-    record::{MemberEntry, Record, SessionEntry, TokenEntry, Write},
+    record::{Key, MemberEntry, Record, Sealed, SessionEntry, TokenEntry, Write, kind},
     refusal::Refusal,
 };
 
@@ -21,8 +21,12 @@ pub struct Draft<'a> {
 #[derive(Default)]
 pub struct Drafted {
     pub revision: u64,
-    pub records: Vec<Record>,
+    pub records: Vec<Sealed>,
     pub changes: Vec<Change>,
+    /// The pieces of the snapshot that it outdates.
+    pub outdated: Vec<Key>,
+    /// A certificate may have stopped being good.
+    pub dismisses: bool,
     /// `None` marks a removal.
     pub(super) members: BTreeMap<String, Option<Member>>,
     pub(super) tokens: BTreeMap<Vec<u8>, Option<TokenEntry>>,
@@ -76,42 +80,55 @@ impl<'a> Draft<'a> {
 
     /// Numbers a record, chains it to the events before it, and applies it.
     pub(super) fn push(&mut self, mut record: Record) {
-        let drafted = &mut self.drafted;
-        drafted.revision += 1;
-        record.revision = drafted.revision;
+        record.revision = self.next_revision();
         record.received_at_ms = self.now_ms;
-        let mut before = None;
+        if !record.member.is_empty() {
+            let member = self.member(&record.member);
+            chain(&mut record, member);
+        }
+        self.drafted.records.push(record.seal());
+        self.adopt(record);
+    }
+
+    /// Applies a record that has its place in the log already, such as another hub's.
+    pub fn adopt(&mut self, record: Record) {
+        let drafted = &mut self.drafted;
+        drafted.revision = record.revision;
+        drafted.outdated.extend(record.keys());
         match &record.write {
             Some(Write::Token(token)) => drop(drafted.tokens.insert(token.secret_hash.clone(), Some(token.clone()))),
             Some(Write::RemoveToken(token)) => drop(drafted.tokens.insert(token.secret_hash.clone(), None)),
             Some(Write::Setting(it)) => drop(drafted.settings.insert(it.key.clone(), Some(it.value.clone()))),
             Some(Write::RemoveSetting(key)) => drop(drafted.settings.insert(key.clone(), None)),
             None if record.member.is_empty() => {}
-            _ => {
+            write => {
+                let is_removal = matches!(write, Some(Write::RemoveMember(_)));
                 let slot = drafted.members.entry(record.member.clone());
                 let slot = slot.or_insert_with(|| self.base.member(&record.member).cloned());
-                let member = slot.get_or_insert_default();
-                before = record.session().and_then(|session| member.sessions.get(session.short_id())).cloned();
-                chain(&mut record, member, before.as_deref());
-                member.apply(&record);
-                record.member_is_host = member.entry.is_host();
-                if matches!(record.write, Some(Write::RemoveMember(_))) {
+                // Not a first join: each would wake every stream of a fleet that is joining.
+                drafted.dismisses |=
+                    slot.is_some() && matches!(&*record.kind, kind::JOINED | kind::REVOKED | kind::FORGOTTEN);
+                drafted.changes.extend(slot.get_or_insert_default().apply(record));
+                if is_removal {
                     *slot = None;
                 }
             }
         }
-        drafted.changes.extend(Change::of(&record, before));
-        drafted.records.push(record);
     }
 }
 
-fn chain(record: &mut Record, member: &Member, before: Option<&SessionEntry>) {
+fn chain(record: &mut Record, member: Option<&Member>) {
+    let before = record.session().and_then(|session| member?.sessions.get(session.short_id()));
     let previous_of_session = before.map_or(0, |before| before.last_event);
     let is_event = record.is_event();
     if is_event {
-        record.previous_of_member = member.trail.last_event;
+        record.previous_of_member = member.map_or(0, |member| member.trail.last_event);
         record.previous_of_session = previous_of_session;
     }
+    record.member_is_host = match &record.write {
+        Some(Write::Member(entry)) => entry.is_host(),
+        _ => member.is_some_and(|member| member.entry.is_host()),
+    };
     if let Some(Write::Session(entry)) = &mut record.write {
         entry.last_event = if is_event { record.revision } else { previous_of_session };
     }

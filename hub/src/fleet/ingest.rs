@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use sitrep_proto::{
-    limits::SENTENCE_CHARS,
+    limits::{SENTENCE_CHARS, SESSIONS_PER_HOST},
     names::Name,
     text, time,
     v1::{Liveness, ObservedSession, Session, State, Update, update},
@@ -11,6 +11,7 @@ use sitrep_proto::{
 
 use super::{Draft, Member};
 use crate::{
+    limits::Limit,
     record::{Record, SessionEntry, Write, kind},
     refusal::Refusal,
 };
@@ -28,8 +29,10 @@ impl Draft<'_> {
         }
         let record = match update.change {
             Some(update::Change::Session(observed)) => {
-                match admit(member, observed, self.now_ms.saturating_sub(update.age_ms)) {
-                    Ok(entry) => Record::of_session(event_kind(member, &entry), entry),
+                let admitted = admit(member, observed, self.now_ms.saturating_sub(update.age_ms));
+                let admitted = admitted.map(|entry| Record::of_session(event_kind(member, &entry), entry));
+                match admitted.and_then(|record| self.make_room(record)) {
+                    Ok(record) => record,
                     // Refusing it would only make the agent send it again, ahead of everything after it.
                     Err(refusal) => Record::new(kind::GAP, host, None).saying(format!("dropped an update: {refusal}")),
                 }
@@ -62,7 +65,10 @@ impl Draft<'_> {
             let Ok(entry) = admit(member, observed, self.now_ms) else { continue };
             listed.insert(entry.reported.id.clone());
             if member.sessions.get(entry.reported.short_id()).is_none_or(|stored| **stored != entry) {
-                self.push_observed(Record::of_session(event_kind(member, &entry), entry));
+                let record = Record::of_session(event_kind(member, &entry), entry);
+                if let Ok(record) = self.make_room(record) {
+                    self.push_observed(record);
+                }
             }
         }
         for omitted in self.sessions(host) {
@@ -71,6 +77,17 @@ impl Draft<'_> {
             }
         }
         Ok(())
+    }
+
+    /// On a full host, a new session takes the place of the one that has been dead longest.
+    fn make_room(&mut self, record: Record) -> Result<Record, Refusal> {
+        let is_full = |member: &&Member| record.kind == kind::STARTED && member.sessions.len() >= SESSIONS_PER_HOST;
+        if let Some(member) = self.member(&record.member).filter(is_full) {
+            let dead = member.sessions.values().filter(|entry| entry.reported.is_dead());
+            let oldest = dead.min_by_key(|entry| time::to_ms(entry.reported.since)).cloned();
+            self.remove_session(&*oldest.ok_or(Refusal::TooMany(Limit::Sessions))?);
+        }
+        Ok(record)
     }
 
     fn close(&mut self, mut entry: SessionEntry, rebooted: bool) {

@@ -6,7 +6,7 @@ use sitrep_proto::{
     v1::{Host, Role},
 };
 
-use super::{Absence, Draft};
+use super::{Absence, Draft, Fleet};
 use crate::{
     record::{MemberEntry, Record, SessionEntry, TokenEntry, Write, kind},
     refusal::Refusal,
@@ -27,6 +27,21 @@ pub struct TokenRequest {
 
 fn list(roles: impl Iterator<Item = Role>) -> String {
     roles.map(Role::word).collect::<Vec<_>>().join(", ")
+}
+
+fn usable(token: Option<&TokenEntry>, now_ms: u64) -> Result<&TokenEntry, Refusal> {
+    match token {
+        None => Err(Refusal::UnknownToken),
+        Some(token) if token.uses_left == 0 => Err(Refusal::TokenUsed),
+        Some(token) if now_ms >= token.expires_at_ms => Err(Refusal::TokenExpired),
+        Some(token) => Ok(token),
+    }
+}
+
+impl Fleet {
+    pub fn check_token(&self, secret: &[u8], now_ms: u64) -> Result<(), Refusal> {
+        usable(self.tokens.get(&fingerprint(secret)[..]), now_ms).map(drop)
+    }
 }
 
 impl Draft<'_> {
@@ -71,13 +86,9 @@ impl Draft<'_> {
         key_pin: Fingerprint,
         new_id: String,
     ) -> Result<MemberEntry, Refusal> {
-        let token = self.token(&fingerprint(secret)).ok_or(Refusal::UnknownToken)?.clone();
+        let token = usable(self.token(&fingerprint(secret)), self.now_ms)?.clone();
         let existing = self.entry(name.as_str()).ok();
-        if token.uses_left == 0 {
-            return Err(Refusal::TokenUsed);
-        } else if self.now_ms >= token.expires_at_ms {
-            return Err(Refusal::TokenExpired);
-        } else if token.replaces.is_empty() && existing.is_some() {
+        if token.replaces.is_empty() && existing.is_some() {
             return Err(Refusal::NameTaken(name.to_string()));
         } else if !token.replaces.is_empty() && token.replaces != name.as_str() {
             return Err(Refusal::TokenForOtherName(token.replaces));
@@ -95,10 +106,15 @@ impl Draft<'_> {
         self.entry(name.as_str())
     }
 
-    pub fn install_local_admin(&mut self, id: String, key_pin: Fingerprint) {
+    /// Returns its id, which is `id` unless it has this key already.
+    pub fn install_local_admin(&mut self, id: String, key_pin: Fingerprint) -> String {
+        if let Some(installed) = self.member(LOCAL_ADMIN).filter(|member| member.entry.key_pin == key_pin) {
+            return installed.entry.host.id.clone();
+        }
         let roles = vec![Role::Admin.into()];
-        let entry = MemberEntry { roles, key_pin: key_pin.to_vec(), ..self.new_member(LOCAL_ADMIN, id) };
+        let entry = MemberEntry { roles, key_pin: key_pin.to_vec(), ..self.new_member(LOCAL_ADMIN, id.clone()) };
         self.push(Record::of_member(kind::QUIET, entry));
+        id
     }
 
     pub fn revoke(&mut self, actor: &str, name: &str) -> Result<(), Refusal> {

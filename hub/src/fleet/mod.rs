@@ -25,6 +25,7 @@ use sitrep_proto::{
 };
 
 use crate::{
+    feed::{Change, Changed},
     record::{Key, MemberEntry, Record, Saved, SessionEntry, Setting, TokenEntry, Trail, Write},
     refusal::Refusal,
 };
@@ -51,14 +52,8 @@ pub struct Member {
 }
 
 impl Member {
-    /// Applies one of this member's records, other than its removal.
-    fn apply(&mut self, record: &Record) {
-        match &record.write {
-            Some(Write::Session(entry)) => self.insert(entry.as_ref().clone()),
-            Some(Write::RemoveSession(entry)) => drop(self.sessions.remove(entry.reported.short_id())),
-            Some(Write::Member(entry)) => self.entry = Arc::new(entry.as_ref().clone()),
-            _ => {}
-        }
+    /// Applies one of this member's records, other than its removal, and returns what watchers are to be told.
+    fn apply(&mut self, record: Record) -> Option<Change> {
         if record.is_event() {
             self.trail.last_event = record.revision;
         }
@@ -69,10 +64,21 @@ impl Member {
             stored.drain(..stored.len().saturating_sub(RUNS_REMEMBERED));
             self.trail.last_update_ms = record.received_at_ms;
         }
+        let mut change = Change::of(record)?;
+        match &mut change.subject {
+            Changed::Session { after, .. } if change.removed => drop(self.sessions.remove(after.reported.short_id())),
+            Changed::Session { before, after } => *before = self.insert(after.clone()),
+            Changed::Member(entry) => self.entry = entry.clone(),
+        }
+        Some(change)
     }
 
-    fn insert(&mut self, entry: SessionEntry) {
-        self.sessions.insert(entry.reported.short_id().into(), Arc::new(entry));
+    /// Returns the entry that it replaces.
+    fn insert(&mut self, entry: Arc<SessionEntry>) -> Option<Arc<SessionEntry>> {
+        match self.sessions.get_mut(entry.reported.short_id()) {
+            Some(slot) => Some(std::mem::replace(slot, entry)),
+            None => self.sessions.insert(entry.reported.short_id().into(), entry),
+        }
     }
 
     fn has_stored(&self, position: Position) -> bool {
@@ -106,7 +112,7 @@ impl Fleet {
     }
 
     /// Applies a record that is read back from the log.
-    pub fn replay(&mut self, record: &Record) {
+    pub fn replay(&mut self, record: Record) {
         self.revision = record.revision;
         match &record.write {
             Some(Write::Token(token)) => drop(self.tokens.insert(token.secret_hash.clone(), token.clone())),
@@ -115,7 +121,7 @@ impl Fleet {
             Some(Write::RemoveSetting(key)) => drop(self.settings.remove(key)),
             None if record.member.is_empty() => {}
             Some(Write::RemoveMember(_)) => drop(self.members.remove(&record.member)),
-            _ => self.members.entry(record.member.clone()).or_default().apply(record),
+            _ => drop(self.members.entry(record.member.clone()).or_default().apply(record)),
         }
     }
 
@@ -171,7 +177,7 @@ impl Fleet {
             member.trail = saved.trail.unwrap_or_default();
         }
         if let Some(entry) = saved.session {
-            self.members.entry(entry.reported.host.clone()).or_default().insert(entry);
+            self.members.entry(entry.reported.host.clone()).or_default().insert(Arc::new(entry));
         }
         self.settings.extend(saved.setting.map(|setting| (setting.key, setting.value)));
         if let Some(token) = saved.token {

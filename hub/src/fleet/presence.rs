@@ -21,6 +21,9 @@ pub enum Absence {
     Goodbye,
     Silence,
     HubRestarted,
+    /// The hub that it was connected to has gone, and it has come to no other.
+    HubLost,
+    TooFast,
     Revoked,
 }
 
@@ -33,6 +36,8 @@ impl Absence {
             Self::Goodbye => (Offline, kind::HOST_OFFLINE, "host_offline", "its host's agent was stopped"),
             Self::Silence => (Lost, kind::HOST_LOST, "host_lost", "its host's agent has gone silent"),
             Self::HubRestarted => (Lost, kind::HUB_RESTARTED, "host_lost", "not heard from since the hub started"),
+            Self::HubLost => (Lost, kind::HOST_LOST, "host_lost", "not heard from since its hub went away"),
+            Self::TooFast => (Lost, kind::HOST_LOST, "host_lost", "its host reports faster than the hub allows"),
             Self::Revoked => (Revoked, kind::REVOKED, "host_revoked", "its host has been revoked"),
         }
     }
@@ -44,8 +49,8 @@ pub fn machine_of(hello: &Host) -> String {
 }
 
 impl Draft<'_> {
-    /// Takes in what a host says of itself.
-    pub fn describe(&mut self, name: &str, hello: Host) -> Result<(), Refusal> {
+    /// Takes in what a host says of itself, and that it is connected to `hub`.
+    pub fn describe(&mut self, name: &str, hello: Host, hub: &str) -> Result<(), Refusal> {
         let before = self.entry(name)?;
         let mut entry = before.clone();
         entry.host = Host {
@@ -56,6 +61,7 @@ impl Draft<'_> {
             descriptor: hello.descriptor,
             degraded: hello.degraded,
             allows_control: hello.allows_control,
+            hub: hub.to_owned(),
             ..entry.host
         };
         let kind = match &entry.host.degraded {
@@ -104,10 +110,16 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Nothing that was read back from disk counts as live until an agent confirms it.
-    pub fn doubt_every_host(&mut self) -> Result<(), Refusal> {
-        let hosts: Vec<_> = self.members().map(|it| (it.entry.host.name.clone(), it.trail.last_update_ms)).collect();
-        hosts.into_iter().try_for_each(|(name, heard_ms)| self.mark_absent(&name, Absence::HubRestarted, heard_ms))
+    /// Marks a host as absent, unless it has come to another hub than `hub` since it was picked.
+    pub fn disown(&mut self, name: &str, hub: &str, absence: Absence) {
+        if self.is_on_hub(name, hub) {
+            let heard_ms = self.member(name).map_or(0, |member| member.trail.last_update_ms);
+            drop(self.mark_absent(name, absence, heard_ms));
+        }
+    }
+
+    pub fn is_on_hub(&self, name: &str, hub: &str) -> bool {
+        self.member(name).is_some_and(|member| member.entry.host.hub == hub)
     }
 
     /// Notes that `machine` presented a connected host's certificate.
@@ -140,9 +152,12 @@ impl Draft<'_> {
     pub(super) fn absence_record(&self, mut entry: MemberEntry, absence: Absence) -> Record {
         let (status, kind, reason, evidence) = absence.meaning();
         entry.host.set_status(status);
+        entry.host.hub.clear();
+        let (since_ms, is_hub_lost) = (self.now_ms, matches!(absence, Absence::HubLost));
         entry.unreachable =
-            Some(Unreachable { reason: reason.into(), evidence: evidence.into(), since_ms: self.now_ms });
-        Record::of_member(kind, entry)
+            Some(Unreachable { reason: reason.into(), evidence: evidence.into(), since_ms, is_hub_lost });
+        let record = Record::of_member(kind, entry);
+        if matches!(absence, Absence::HubLost | Absence::TooFast) { record.saying(evidence) } else { record }
     }
 
     /// Pushes a member's record, then carries its labels, colour and absence over to its sessions.
@@ -151,6 +166,11 @@ impl Draft<'_> {
         self.push(record);
         let Ok(member) = self.entry(&name) else { return };
         for before in self.sessions(&name) {
+            let session = &before.reported;
+            let is_alike = (&session.labels, &session.host_color) == (&member.host.labels, &member.host.color);
+            if is_alike && (member.unreachable.is_none() || session.is_dead()) {
+                continue;
+            }
             let mut entry = before.as_ref().clone();
             entry.reported.labels.clone_from(&member.host.labels);
             entry.reported.host_color.clone_from(&member.host.color);

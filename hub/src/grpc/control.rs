@@ -12,6 +12,10 @@ use crate::{auth::Caller, delivery, fleet::Scope, pki, record::kind, refusal::Re
 impl ControlService for Api {
     async fn act(&self, request: Request<ActRequest>) -> Result<Response<ActResponse>, Status> {
         let (caller, request, shared) = (Caller::of(&request)?, request.into_inner(), self.0.clone());
+        // Even a refused action is an event, so the limit is what keeps a host from flooding history.
+        if !caller.has(Role::Operator) {
+            shared.limits.actions.spend(&caller.identity.id, 1)?;
+        }
         // In a task of its own, so that a caller who hangs up cannot keep an action out of history.
         let acting = self.0.streams.spawn(async move { act(&shared, &caller, request).await });
         Ok(Response::new(acting.await.map_err(Refusal::internal)??))
@@ -50,12 +54,16 @@ async fn act(shared: &Shared, caller: &Caller, mut request: ActRequest) -> Resul
     // A repeat is one action, and so is a dashboard's reading of one screen every few seconds.
     let sameness = if action.is_peek() { format!("{actor} {about} {line}") } else { format!("{key} {line}") };
     if shared.audited.is_news(sameness) {
-        let about = about.clone();
+        let (about, noted) = (about.clone(), format!("{actor} on {about}: {line}"));
         let noting = shared.ledger.write(move |draft| {
             draft.note(kind::ACTION, &about, &actor, &line);
             Ok(())
         });
-        noting.await?;
+        match noting.await {
+            // It has been done, and its caller must hear so.
+            Err(Refusal::Stale | Refusal::Uncommitted) => tracing::warn!("not written to history: {noted}"),
+            noted => noted?,
+        }
     }
     let result = outcome?;
     let session = about.contains('/').then(|| Some(shared.ledger.fleet().resolve(&Scope::Fleet, &about).ok()?.view()));

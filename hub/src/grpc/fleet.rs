@@ -4,6 +4,7 @@ use sitrep_proto::{
     time,
     v1::{fleet_service_server::FleetService, *},
 };
+use tokio::time::Instant;
 use tonic::{Request, Response, Status};
 
 use super::{Api, watch};
@@ -11,6 +12,8 @@ use crate::{
     auth::Caller,
     fleet::{Scope, Selection},
     history::{Chain, Query},
+    reach::{self, Errand, Heard},
+    record::SessionEntry,
     refusal::Refusal,
 };
 
@@ -25,6 +28,10 @@ fn page_size(requested: u32) -> usize {
 
 fn now() -> Option<time::Timestamp> {
     Some(time::timestamp(time::now_ms()))
+}
+
+fn view(caller: &Caller, entry: &SessionEntry) -> Session {
+    caller.stale_since_ms.map_or_else(|| entry.view(), |since_ms| entry.stale_view(since_ms))
 }
 
 impl Api {
@@ -68,17 +75,22 @@ impl FleetService for Api {
         request: Request<ListSessionsRequest>,
     ) -> Result<Response<ListSessionsResponse>, Status> {
         let (caller, request) = (Caller::of(&request)?, request.into_inner());
-        let selection = self.selection(caller.scope, request.filter)?;
+        let selection = self.selection(caller.scope.clone(), request.filter)?;
         let fleet = self.0.ledger.fleet();
         let mut matching = fleet.sessions(&selection, &request.page_token, time::now_ms());
-        let sessions = matching.by_ref().take(page_size(request.page_size)).map(|entry| entry.view()).collect();
+        let sessions = matching.by_ref().take(page_size(request.page_size)).map(|entry| view(&caller, entry)).collect();
         let next_page_token = matching.next().map(|entry| entry.reported.id.clone()).unwrap_or_default();
-        Ok(Response::new(ListSessionsResponse { sessions, next_page_token, read_at: now() }))
+        Ok(Response::new(ListSessionsResponse {
+            sessions,
+            next_page_token,
+            read_at: now(),
+            is_stale: caller.stale_since_ms.is_some(),
+        }))
     }
 
     async fn get_session(&self, request: Request<GetSessionRequest>) -> Result<Response<GetSessionResponse>, Status> {
-        let scope = Caller::of(&request)?.scope;
-        let session = self.0.ledger.fleet().resolve(&scope, &request.get_ref().session)?.view();
+        let caller = Caller::of(&request)?;
+        let session = view(&caller, self.0.ledger.fleet().resolve(&caller.scope, &request.get_ref().session)?);
         Ok(Response::new(GetSessionResponse { session: Some(session), read_at: now() }))
     }
 
@@ -87,16 +99,18 @@ impl FleetService for Api {
         request: Request<ExplainSessionRequest>,
     ) -> Result<Response<ExplainSessionResponse>, Status> {
         let scope = Caller::of(&request)?.scope;
-        let (session, link) = {
+        let (session, member) = {
             let fleet = self.0.ledger.fleet();
             let session = fleet.resolve(&scope, &request.get_ref().session)?.view();
-            let host = &fleet.host(&scope, &session.host)?.entry.host;
-            (session, self.0.links.get(&host.id).filter(|_| host.status().is_reachable()))
+            let member = fleet.host(&scope, &session.host)?.entry.clone();
+            (session, member)
         };
+        let action = Some(command::Action::Explain(session.short_id().to_owned()));
+        let errand = Errand { action, expiry: Instant::now(), patience: EXPLAINING };
         let mut explanation = None;
-        if let Some(link) = link
-            && let Some(command_result::Outcome::Explanation(mut told)) =
-                link.commands.ask(command::Action::Explain(session.short_id().to_owned()), EXPLAINING).await.flatten()
+        if member.host.status().is_reachable()
+            && let Heard::Answer(Some(command_result::Outcome::Explanation(mut told))) =
+                reach::ask(&self.0, &member.host, errand).await
         {
             told.tame();
             explanation = Some(told);
@@ -111,7 +125,16 @@ impl FleetService for Api {
         let page = members.by_ref().take(page_size(request.page_size));
         let hosts = page.map(|member| self.0.host_view(&fleet, &member.entry)).collect();
         let next_page_token = members.next().map(|member| member.entry.host.name.clone()).unwrap_or_default();
-        Ok(Response::new(ListHostsResponse { hosts, next_page_token, read_at: now() }))
+        Ok(Response::new(ListHostsResponse {
+            hosts,
+            next_page_token,
+            read_at: now(),
+            is_stale: caller.stale_since_ms.is_some(),
+        }))
+    }
+
+    async fn list_hubs(&self, _: Request<ListHubsRequest>) -> Result<Response<ListHubsResponse>, Status> {
+        Ok(Response::new(ListHubsResponse { hubs: self.0.hubs() }))
     }
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Result<Response<ListEventsResponse>, Status> {
@@ -126,7 +149,12 @@ impl FleetService for Api {
     async fn watch(&self, request: Request<WatchRequest>) -> Result<Response<Self::WatchStream>, Status> {
         let (caller, request) = (Caller::of(&request)?, request.into_inner());
         let selection = self.selection(caller.scope, request.filter)?;
-        Ok(Response::new(watch::start(self.0.clone(), caller.identity, selection, request.resume_token.parse().ok())))
+        let seat = match selection.scope {
+            Scope::Fleet => self.0.limits.fleet_watchers.take(&caller.identity.id)?,
+            Scope::Host { .. } => self.0.limits.host_watchers.take(&caller.identity.id)?,
+        };
+        let resume = request.resume_token.parse().ok();
+        Ok(Response::new(watch::start(self.0.clone(), caller.identity, seat, selection, resume)))
     }
 
     async fn acknowledge_session(
@@ -164,11 +192,9 @@ impl FleetService for Api {
     }
 
     async fn set_away(&self, request: Request<SetAwayRequest>) -> Result<Response<SetAwayResponse>, Status> {
-        let (caller, is_away, shared) = (Caller::of(&request)?, request.get_ref().is_away, self.0.clone());
+        let (caller, is_away) = (Caller::of(&request)?, request.get_ref().is_away);
         let set = self.0.ledger.write(move |draft| {
             draft.set_away(caller.name(), is_away);
-            // In the writer, so that two switches at once end the same here as on disk.
-            shared.audience.send_if_modified(|audience| std::mem::replace(&mut audience.is_away, is_away) != is_away);
             Ok(())
         });
         set.await?;

@@ -1,5 +1,7 @@
 //! `MembershipService`.
 
+use std::net::Ipv4Addr;
+
 use sitrep_proto::{
     certificate::fingerprint,
     names::Name,
@@ -10,10 +12,15 @@ use sitrep_proto::{
 use tonic::{Request, Response, Status};
 
 use super::Api;
-use crate::{auth::Caller, backup::take, fleet::TokenRequest, pki, record::kind, refusal::Refusal};
+use crate::{
+    auth::Caller, backup::take, cluster::Cluster, fleet::TokenRequest, listener::Peer, pki, record::kind,
+    refusal::Refusal,
+};
 
 const DEFAULT_TTL_MS: u64 = 3600 * 1000;
 const SECRET_BYTES: usize = 16;
+/// Each one makes a token longer, and a joiner is told of them all.
+const OTHER_HUBS_ADDRESSES: usize = 6;
 
 impl Api {
     fn issue(&self, id: &str, name: &str, key: &[u8]) -> Result<String, Refusal> {
@@ -24,8 +31,16 @@ impl Api {
 #[tonic::async_trait]
 impl MembershipService for Api {
     async fn join(&self, request: Request<JoinRequest>) -> Result<Response<JoinResponse>, Status> {
+        let network = request.extensions().get::<Peer>().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.network);
         let request = request.into_inner();
         let name: Name = request.name.parse().map_err(Refusal::from)?;
+        // Looked at first, so that a stranger costs no signature check and no write, and a good token meets no limit.
+        let check = || self.0.ledger.fleet().check_token(&request.secret, time::now_ms());
+        if check().is_err() {
+            self.0.limits.bad_tokens.spend(&network, 1)?;
+            self.0.ledger.catch_up().await;
+            check().map_err(|refusal| if self.0.ledger.is_stale() { Refusal::Stale } else { refusal })?;
+        }
         let key = pki::requested_key(&request.certificate_request)
             .ok_or_else(|| Refusal::Malformed("the certificate request is not valid PKCS #10".to_owned()))?;
         let (pin, id) = (fingerprint(&key), pki::new_member_id().map_err(Refusal::internal)?);
@@ -35,6 +50,7 @@ impl MembershipService for Api {
             certificate_pem: self.issue(&member.host.id, &member.host.name, &key)?,
             ca_pem: self.0.authority.certificate_pem.clone(),
             roles: member.roles,
+            hubs: self.0.hubs(),
         }))
     }
 
@@ -57,8 +73,11 @@ impl MembershipService for Api {
         }
         let replaces: Option<Name> =
             (!request.replace.is_empty()).then(|| request.replace.parse()).transpose().map_err(Refusal::from)?;
+        let mut addresses = self.0.addresses.refresh(&self.0.authority).map_err(Refusal::internal)?;
+        let others = self.0.cluster.iter().flat_map(Cluster::other_addresses).filter(|it| !addresses.contains(it));
+        addresses.extend(others.take(OTHER_HUBS_ADDRESSES).collect::<Vec<_>>());
         let token = JoinToken {
-            addresses: self.0.addresses.refresh(&self.0.authority).map_err(Refusal::internal)?,
+            addresses,
             ca_pin: self.0.authority.pin,
             secret: pki::random::<SECRET_BYTES>().map_err(Refusal::internal)?.to_vec(),
             replaces: replaces.clone(),

@@ -4,6 +4,7 @@ mod alerts;
 mod control;
 mod fleet;
 mod membership;
+mod seat;
 mod uplink;
 mod watch;
 mod web;
@@ -16,37 +17,59 @@ use sitrep_proto::v1::{
     membership_service_server::MembershipServiceServer, web_service_server::WebServiceServer,
 };
 use tonic::service::Routes;
-use tonic_health::server::HealthReporter;
+use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::shared::Shared;
 
-/// Strangers may call `Join`, so its service reads little.
-const MEMBERSHIP_MESSAGE_BYTES: usize = 16 << 10;
+/// The largest message that each service reads. Strangers may call `Join`, so its service reads little.
+const UPLINK_BYTES: usize = 4 << 20;
+const CONTROL_BYTES: usize = 1 << 20;
+const MEMBERSHIP_BYTES: usize = 16 << 10;
+const OTHER_BYTES: usize = 64 << 10;
+
+const SERVICES: [&str; 7] = [
+    "",
+    v1::fleet_service_server::SERVICE_NAME,
+    v1::agent_service_server::SERVICE_NAME,
+    v1::membership_service_server::SERVICE_NAME,
+    v1::control_service_server::SERVICE_NAME,
+    v1::alert_service_server::SERVICE_NAME,
+    v1::web_service_server::SERVICE_NAME,
+];
 
 #[derive(Clone)]
 pub struct Api(pub Arc<Shared>);
 
 pub async fn routes(shared: Arc<Shared>) -> Result<Routes, tonic_reflection::server::Error> {
     let (health, health_service): (HealthReporter, _) = tonic_health::server::health_reporter();
-    health.set_serving::<FleetServiceServer<Api>>().await;
-    health.set_serving::<AgentServiceServer<Api>>().await;
-    health.set_serving::<MembershipServiceServer<Api>>().await;
-    health.set_serving::<ControlServiceServer<Api>>().await;
-    health.set_serving::<AlertServiceServer<Api>>().await;
-    health.set_serving::<WebServiceServer<Api>>().await;
+    report_health(&health, ServingStatus::Serving).await;
+    let (mut staleness, stopping) = (shared.ledger.staleness(), shared.stopping.clone());
+    shared.streams.spawn(stopping.run_until_cancelled_owned(async move {
+        while staleness.changed().await.is_ok() {
+            let is_stale = staleness.borrow_and_update().is_some();
+            report_health(&health, if is_stale { ServingStatus::NotServing } else { ServingStatus::Serving }).await;
+        }
+    }));
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(v1::DESCRIPTOR)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let api = Api(shared);
-    Ok(Routes::new(FleetServiceServer::new(api.clone()))
-        .add_service(AgentServiceServer::new(api.clone()))
-        .add_service(ControlServiceServer::new(api.clone()))
-        .add_service(AlertServiceServer::new(api.clone()))
-        .add_service(WebServiceServer::new(api.clone()))
-        .add_service(MembershipServiceServer::new(api).max_decoding_message_size(MEMBERSHIP_MESSAGE_BYTES))
-        .add_service(health_service)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?))
+    Ok(Routes::new(FleetServiceServer::new(api.clone()).max_decoding_message_size(OTHER_BYTES))
+        .add_service(AgentServiceServer::new(api.clone()).max_decoding_message_size(UPLINK_BYTES))
+        .add_service(ControlServiceServer::new(api.clone()).max_decoding_message_size(CONTROL_BYTES))
+        .add_service(AlertServiceServer::new(api.clone()).max_decoding_message_size(OTHER_BYTES))
+        .add_service(WebServiceServer::new(api.clone()).max_decoding_message_size(OTHER_BYTES))
+        .add_service(MembershipServiceServer::new(api).max_decoding_message_size(MEMBERSHIP_BYTES))
+        .add_service(health_service.max_decoding_message_size(OTHER_BYTES))
+        .add_service(reflection().build_v1()?.max_decoding_message_size(OTHER_BYTES))
+        .add_service(reflection().build_v1alpha()?.max_decoding_message_size(OTHER_BYTES))
+        .prepare())
+}
+
+async fn report_health(health: &HealthReporter, status: ServingStatus) {
+    for service in SERVICES {
+        health.set_service_status(service, status).await;
+    }
 }

@@ -17,6 +17,7 @@ use tonic::Status;
 use crate::{
     feed::{Change, Changed, ResumeToken},
     fleet::Selection,
+    limits::Seat,
     refusal::Refusal,
     shared::Shared,
 };
@@ -34,11 +35,13 @@ struct Watcher {
     identity: Arc<Identity>,
     selection: Selection,
     out: mpsc::Sender<Result<WatchResponse, Status>>,
+    _seat: Seat,
 }
 
 pub fn start(
     shared: Arc<Shared>,
     identity: Arc<Identity>,
+    seat: Seat,
     selection: Selection,
     resume: Option<ResumeToken>,
 ) -> Changes {
@@ -46,7 +49,7 @@ pub fn start(
     // Held back so that the reason for closing fits even when the buffer is full.
     let last_word = out.clone().try_reserve_owned();
     shared.streams.clone().spawn(async move {
-        let watcher = Watcher { shared, identity, selection, out };
+        let watcher = Watcher { shared, identity, selection, out, _seat: seat };
         let refusal = tokio::select! {
             biased;
             refusal = watcher.shared.dismissal(&watcher.identity) => refusal,
@@ -99,18 +102,18 @@ impl Watcher {
     async fn replay(&self, token: Option<ResumeToken>) -> Result<Option<(u64, broadcast::Receiver<Change>)>, Refusal> {
         let (revision, feed) = self.shared.ledger.subscribe(|fleet| fleet.revision);
         let is_usable = |token: &ResumeToken| {
-            token.epoch == self.shared.ledger.store().epoch
+            token.epoch == self.shared.ledger.store().epoch()
                 && revision.checked_sub(token.revision).is_some_and(|behind| behind <= LONGEST_REPLAY)
         };
         let Some(ResumeToken { revision: mut sent, .. }) = token.filter(is_usable) else { return Ok(None) };
         while sent < revision {
             let last = revision.min(sent + RECORDS_PER_READ);
-            let records: Vec<_> = self.shared.read(move |store| store.records(sent + 1..=last).collect()).await?;
+            let records: Vec<_> = self.shared.read(move |store| store.records(sent + 1..=last)).await?;
             // Checked at each read, since trimming may overtake a slow watcher.
             if records.len() as u64 != last - sent {
                 return Ok(None);
             }
-            for change in records.iter().filter_map(|record| Change::of(record, None)) {
+            for change in records.into_iter().filter_map(Change::of) {
                 self.tell(&change, true).await?;
             }
             sent = last;
@@ -129,7 +132,7 @@ impl Watcher {
     }
 
     fn resumable(&self, kind: WatchType, revision: u64, subject: Option<Subject>) -> WatchResponse {
-        let token = ResumeToken { epoch: self.shared.ledger.store().epoch, revision };
+        let token = ResumeToken { epoch: self.shared.ledger.store().epoch(), revision };
         WatchResponse { resume_token: token.to_string(), ..message(kind, revision, subject) }
     }
 

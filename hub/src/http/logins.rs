@@ -79,7 +79,7 @@ pub async fn sweep(shared: Arc<Shared>) {
             draft.sweep_logins();
             Ok(())
         });
-        if swept.await.is_err() {
+        if swept.await == Err(Refusal::Stopping) {
             return;
         }
         tokio::select! {
@@ -103,7 +103,11 @@ pub(super) async fn log_in(
     let token = query.iter().flat_map(|query| query.split('&')).find_map(|pair| pair.strip_prefix("token="));
     let (link_key, ledger) = (login_key(token.unwrap_or_default()), &web.api.0.ledger);
     let expired = Redirect::to("/?login=expired").into_response();
-    // Looked at first, so that strangers put nothing in the writer's queue.
+    ledger.catch_up().await;
+    if ledger.is_stale() {
+        return Err(Refusal::Stale.into());
+    }
+    // Looked at first, so that strangers write nothing.
     let Some(link) = ledger.fleet().login(&link_key, time::now_ms()) else { return Ok(expired) };
     let held = Visitor::with_cookie(&web, &headers);
     // A browser that is logged in alike keeps its secret, and with it its push subscription.

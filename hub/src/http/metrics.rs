@@ -103,6 +103,7 @@ pub async fn scrape(With(web): With<Web>, Extension(visitor): Extension<Visitor>
         sheet.single("log_revision", "The number of the newest record in the hub's log", fleet.revision);
         sheet.single("away", "Whether away mode is on", fleet.is_away());
     }
+    sheet.single("stale", "Whether the hub cannot reach its database", web.api.0.ledger.is_stale());
     sheet.single("dashboards", "Open WebSockets", *web.sockets.lock());
     let mut body = String::new();
     text::encode(&mut body, &sheet.0).map_err(Refusal::internal)?;

@@ -16,14 +16,16 @@ mod website;
 use std::sync::Arc;
 
 use axum::{
-    Router, middleware,
+    Router,
+    extract::State,
+    middleware,
     routing::{any, get, post},
 };
 pub use site::PublicUrl;
 pub use website::{WebError, WebOptions, Website};
 
 use self::{failure::Failure, site::Site};
-use crate::grpc::Api;
+use crate::{grpc::Api, refusal::Refusal};
 
 /// What every route has to hand.
 #[derive(Clone)]
@@ -31,6 +33,10 @@ struct Web {
     api: Api,
     site: Arc<Site>,
     sockets: socket::Count,
+}
+
+async fn health(State(web): State<Web>) -> Result<&'static str, Failure> {
+    if web.api.0.ledger.is_stale() { Err(Refusal::Stale.into()) } else { Ok("ok\n") }
 }
 
 fn router(web: Web) -> Router {
@@ -51,7 +57,7 @@ fn router(web: Web) -> Router {
         .layer(middleware::from_fn_with_state(web.clone(), visitor::admit));
     // These hold nothing of the fleet.
     Router::new()
-        .route("/healthz", get(async || "ok\n"))
+        .route("/healthz", get(health))
         .route("/login", get(logins::log_in))
         .route("/", get(assets::page))
         .route("/timeline", get(assets::page))

@@ -71,8 +71,7 @@ impl Drop for Seat {
 }
 
 fn announce(web: &Web, count: usize) {
-    let is_any = count > 0;
-    web.api.0.audience.send_if_modified(|audience| std::mem::replace(&mut audience.has_dashboard, is_any) != is_any);
+    web.api.0.with_dashboards(|dashboards| dashboards.is_any_here = count > 0);
 }
 
 pub async fn open(

@@ -29,6 +29,7 @@ pub async fn admit(State(web): State<Web>, mut request: Request, next: Next) -> 
     if headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none") {
         return Err(guard::foreign_origin());
     }
+    web.api.0.ledger.catch_up().await;
     let visitor = Visitor::with_token(&web, headers).or_else(|| Visitor::with_cookie(&web, headers));
     request.extensions_mut().insert(visitor.ok_or_else(Failure::no_login)?);
     Ok(next.run(request).await)

@@ -12,30 +12,38 @@ use super::{
     message::Message,
     outbox::Outbox,
     send::{self, Failure},
+    term::Term,
 };
-use crate::{record::kind, refusal::Refusal, shared::Shared};
+use crate::{record::kind, refusal::Refusal};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
 /// A command that fails may have done its work all the same.
 const COMMAND_ATTEMPTS: u32 = 3;
+const STORE_CHECK: Duration = Duration::from_millis(100);
 const DOUBT_CHECK: Duration = Duration::from_secs(1);
 /// An attempt that is cut short is made again at the next start, so it is given a moment to finish.
 const LAST_MOMENT: Duration = Duration::from_secs(1);
 
 pub struct Courier {
-    pub shared: Arc<Shared>,
+    pub term: Term,
     pub destination: Destination,
     pub has_mail: Arc<Notify>,
     pub dismissed: CancellationToken,
 }
 
 impl Courier {
-    pub async fn run(self) -> Result<(), Refusal> {
+    pub async fn run(self) {
+        if self.make_rounds().await.is_err() {
+            self.term.over.cancel();
+        }
+    }
+
+    async fn make_rounds(&self) -> Result<(), Refusal> {
         let mut failures = 0;
         while !self.dismissed.is_cancelled() {
-            if !self.destination.is_present(&self.shared.ledger.fleet()) {
-                self.destination.drop_subscription(&self.shared).await;
+            if !self.destination.is_present(&self.term.shared.ledger.fleet()) {
+                self.destination.drop_subscription(&self.term.shared).await;
                 break;
             }
             let (batch, has_doubts) = self.sort_mail().await?;
@@ -58,11 +66,11 @@ impl Courier {
 
     /// Drops what is over or too old. Returns the next message's alerts, and whether any must wait for their host.
     async fn sort_mail(&self) -> Result<(Outbox, bool), Refusal> {
-        let (now_ms, retry_for) = (time::now_ms(), self.shared.notifier.settings.policy.retry_for);
+        let (now_ms, retry_for) = (time::now_ms(), self.term.shared.notifier.settings.policy.retry_for);
         let is_too_old = |at_ms: u64| now_ms.saturating_sub(at_ms) > millis(retry_for.max(LONGEST_RETRY));
         let ([mut ready, mut over, mut too_old], mut has_doubts) = (<[Outbox; 3]>::default(), false);
         {
-            let fleet = self.shared.ledger.fleet();
+            let fleet = self.term.shared.ledger.fleet();
             let Outbox { alerts, unlisted, unlisted_at_ms } = Outbox::decode(fleet.setting(&self.destination.key));
             let pile = if is_too_old(unlisted_at_ms) { &mut too_old } else { &mut ready };
             (pile.unlisted, pile.unlisted_at_ms) = (unlisted, unlisted_at_ms);
@@ -83,7 +91,8 @@ impl Courier {
 
     /// Returns how long to pause, if it is to be tried again.
     async fn deliver(&self, batch: Outbox, failures: u32) -> Result<Option<Duration>, Refusal> {
-        let (shared, name) = (&self.shared, &self.destination.name);
+        let (shared, name) = (&self.term.shared, &self.destination.name);
+        self.term.confirm().await?;
         let message = Message::of(&batch, &shared.audience.borrow().web_url, time::now_ms());
         let outcome = tokio::select! {
             outcome = send::attempt(shared, &self.destination, &message) => outcome,
@@ -91,7 +100,15 @@ impl Courier {
         };
         let Err(failure) = outcome else {
             let how = if batch.count() > 1 { " in a summary" } else { "" };
-            return self.record(batch, format!("sent to {name}{how}"), true).await.map(|()| None);
+            // Until this is stored it would be sent again, so it waits out a database that is away.
+            loop {
+                match self.record(batch.clone(), format!("sent to {name}{how}"), true).await {
+                    Err(Refusal::Stale | Refusal::Uncommitted) if !shared.stopping.is_cancelled() => {
+                        sleep(STORE_CHECK).await
+                    }
+                    recorded => return recorded.map(|()| None),
+                }
+            }
         };
         tracing::warn!("an alert did not reach {name}: {failure}");
         let pause = self.pause_after(&failure, failures, &batch);
@@ -112,7 +129,7 @@ impl Courier {
 
     fn pause_after(&self, failure: &Failure, earlier_failures: u32, batch: &Outbox) -> Option<Duration> {
         let Failure::Passing(_, asked) = failure else { return None };
-        let retry_for = self.shared.notifier.settings.policy.retry_for;
+        let retry_for = self.term.shared.notifier.settings.policy.retry_for;
         let newest_ms = batch.alerts.iter().map(|alert| alert.raised_at_ms).fold(batch.unlisted_at_ms, u64::max);
         let is_spent = time::now_ms().saturating_sub(newest_ms) >= millis(retry_for)
             || (self.destination.kind() == "command" && earlier_failures + 1 >= COMMAND_ATTEMPTS);
@@ -126,7 +143,7 @@ impl Courier {
             return Ok(());
         }
         let key = self.destination.key.clone();
-        let write = self.shared.ledger.write(move |draft| {
+        let write = self.term.write(move |draft| {
             for alert in &batch.alerts {
                 draft.note(kind::ALERT, alert.subject(), "", &format!("\"{}\" {outcome}", alert.cause.phrase()));
             }
@@ -136,7 +153,6 @@ impl Courier {
             if is_done {
                 Outbox::update(draft, &key, |outbox| outbox.remove(&batch));
             }
-            Ok(())
         });
         write.await
     }

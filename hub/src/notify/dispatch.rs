@@ -18,6 +18,7 @@ use super::{
     judge::{Judge, Moment, View},
     outbox::{self, Outbox},
     stored,
+    term::Term,
 };
 use crate::{feed::Change, refusal::Refusal, shared::Shared};
 
@@ -26,6 +27,7 @@ const PREFIX: &str = "alerts/";
 const ARMED: &str = "alerts/armed";
 const MEMORIES: &str = "alerts/memory/";
 const CHANGES_PER_WRITE: usize = 4096;
+const RECORDS_PER_READ: usize = 1024;
 
 struct Post {
     destination: Destination,
@@ -34,6 +36,7 @@ struct Post {
 }
 
 pub struct Dispatcher {
+    term: Term,
     shared: Arc<Shared>,
     judge: Judge,
     feed: Receiver<Change>,
@@ -44,26 +47,27 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    /// Runs until the hub stops or the last destination has gone. With none, it clears what was stored.
-    pub async fn serve(shared: &Arc<Shared>) -> Result<(), Refusal> {
-        let destinations = Destination::all(shared).await;
+    /// Runs until the term is over or the last destination has gone. With none, it clears what was stored.
+    pub async fn serve(term: &Term) -> Result<(), Refusal> {
+        let destinations = Destination::all(&term.shared).await;
         if !destinations.is_empty() {
-            let mut dispatcher = Self::open(shared.clone(), &destinations).await?;
+            let mut dispatcher = Self::open(term.clone(), &destinations).await?;
             if dispatcher.staff(destinations).await? && dispatcher.run().await? {
                 return Ok(());
             }
         }
-        remove_under(shared, PREFIX, |_| true).await
+        remove_under(term, PREFIX, |_| true).await
     }
 
-    async fn open(shared: Arc<Shared>, destinations: &[Destination]) -> Result<Self, Refusal> {
+    async fn open(term: Term, destinations: &[Destination]) -> Result<Self, Refusal> {
+        let shared = term.shared.clone();
         let ((view, memories, was_armed, revision), feed) = shared.ledger.subscribe(|fleet| {
             let memories = (fleet.settings_under(MEMORIES))
                 .filter_map(|(key, value)| Some((key.strip_prefix(MEMORIES)?.to_owned(), stored::decode(value)?)));
             (View::of(fleet), memories.collect(), fleet.setting(ARMED).is_some(), fleet.revision)
         });
         let (notifier, moment) = (&shared.notifier, moment(&shared));
-        let mut judge = Judge::new(notifier.settings.policy.clone(), notifier.started_ms, memories, moment.now_ms);
+        let mut judge = Judge::new(notifier.settings.policy.clone(), term.began_ms, memories, moment.now_ms);
         if !was_armed {
             let listening_since = destinations.iter().map(|destination| match &destination.route {
                 Route::Channel(_) => notifier.started_ms,
@@ -72,25 +76,25 @@ impl Dispatcher {
             judge.pass_over(&view, listening_since.min().unwrap_or_default(), moment);
         }
         judge.review(&view, moment);
-        let mut dispatcher = Self { shared, judge, feed, revision, posts: BTreeMap::new() };
+        let mut dispatcher = Self { term, shared, judge, feed, revision, posts: BTreeMap::new() };
         dispatcher.save(Vec::new(), !was_armed).await?;
         Ok(dispatcher)
     }
 
-    /// Returns true when the hub stops, and false when nobody is left to tell.
+    /// Returns true when the term is over, and false when nobody is left to tell.
     async fn run(&mut self) -> Result<bool, Refusal> {
         let shared = self.shared.clone();
         loop {
             let wait = self.judge.deadline_ms().map(|at| Duration::from_millis(at.saturating_sub(time::now_ms())));
             let (mut first, mut must_restaff) = (None, false);
             tokio::select! {
-                () = shared.stopping.cancelled() => {}
+                () = self.term.over.cancelled() => {}
                 () = shared.notifier.subscriptions_changed.notified() => must_restaff = true,
                 () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => {}
                 change = self.feed.recv() => first = Some(change),
             }
             self.read_feed(first).await?;
-            if shared.stopping.is_cancelled() {
+            if self.term.over.is_cancelled() {
                 return self.save(Vec::new(), false).await.map(|()| true);
             }
             let alerts = self.judge.release(&shared.ledger.fleet(), time::now_ms());
@@ -127,12 +131,11 @@ impl Dispatcher {
         let ((view, revision), feed) = self.shared.ledger.subscribe(|fleet| (View::of(fleet), fleet.revision));
         let (missed, moment) = (self.revision + 1..=revision, moment(&self.shared));
         (self.feed, self.revision) = (feed, revision);
-        if moment.away_since_ms.is_some() && !missed.is_empty() {
-            let entries = self.shared.read(move |store| {
-                let records = store.records(missed).map_while(Result::ok).filter(|record| record.progress.is_some());
-                Ok(records.filter_map(|record| Change::of(&record, None)).collect::<Vec<_>>())
-            });
-            entries.await?.iter().for_each(|change| self.judge.observe_progress(change, moment));
+        for first in missed.step_by(RECORDS_PER_READ).take_while(|_| moment.away_since_ms.is_some()) {
+            let last = revision.min(first + RECORDS_PER_READ as u64 - 1);
+            let records = self.shared.read(move |store| store.records(first..=last)).await?;
+            let entries = records.into_iter().filter(|record| record.progress.is_some()).filter_map(Change::of);
+            entries.for_each(|change| self.judge.observe_progress(&change, moment));
         }
         self.judge.review(&view, moment);
         Ok(())
@@ -144,7 +147,7 @@ impl Dispatcher {
         if memories.is_empty() && !has_mail && !arms {
             return Ok(());
         }
-        let write = self.shared.ledger.write(move |draft| {
+        let write = self.term.write(move |draft| {
             draft.set(ARMED, stored::encode(&true));
             for (key, memory) in memories {
                 draft.set(&format!("{MEMORIES}{key}"), memory.as_ref().and_then(stored::encode));
@@ -152,7 +155,6 @@ impl Dispatcher {
             for (key, more) in mail {
                 Outbox::update(draft, &key, |outbox| outbox.append(&more));
             }
-            Ok(())
         });
         write.await?;
         self.posts.values().filter(|_| has_mail).for_each(|post| post.has_mail.notify_one());
@@ -161,18 +163,18 @@ impl Dispatcher {
 
     /// Gives each destination a courier, and returns whether there is any.
     async fn staff(&mut self, destinations: Vec<Destination>) -> Result<bool, Refusal> {
-        let shared = &self.shared;
+        let term = &self.term;
         self.posts.retain(|key, _| destinations.iter().any(|destination| destination.key == *key));
         for destination in destinations {
             self.posts.entry(destination.key.clone()).or_insert_with(|| {
-                let (has_mail, dismissed) = (Arc::<Notify>::default(), shared.stopping.child_token());
+                let (has_mail, dismissed) = (Arc::<Notify>::default(), term.over.child_token());
                 let _courier = dismissed.clone().drop_guard();
                 let post = Post { destination: destination.clone(), has_mail: has_mail.clone(), _courier };
-                shared.streams.spawn(Courier { shared: shared.clone(), destination, has_mail, dismissed }.run());
+                term.couriers.spawn(Courier { term: term.clone(), destination, has_mail, dismissed }.run());
                 post
             });
         }
-        remove_under(shared, outbox::PREFIX, |key| !self.posts.contains_key(key)).await?;
+        remove_under(term, outbox::PREFIX, |key| !self.posts.contains_key(key)).await?;
         Ok(!self.posts.is_empty())
     }
 }
@@ -181,15 +183,17 @@ fn moment(shared: &Shared) -> Moment {
     Moment { now_ms: time::now_ms(), away_since_ms: shared.ledger.fleet().away_since_ms() }
 }
 
-async fn remove_under(shared: &Shared, prefix: &str, is_unwanted: impl Fn(&str) -> bool) -> Result<(), Refusal> {
-    let keys: Vec<_> =
-        shared.ledger.fleet().settings_under(prefix).filter(|it| is_unwanted(it.0)).map(|it| it.0.to_owned()).collect();
+async fn remove_under(term: &Term, prefix: &str, is_unwanted: impl Fn(&str) -> bool) -> Result<(), Refusal> {
+    let keys: Vec<_> = term
+        .shared
+        .ledger
+        .fleet()
+        .settings_under(prefix)
+        .filter(|it| is_unwanted(it.0))
+        .map(|it| it.0.to_owned())
+        .collect();
     if keys.is_empty() {
         return Ok(());
     }
-    let write = shared.ledger.write(move |draft| {
-        keys.iter().for_each(|key| draft.set(key, None));
-        Ok(())
-    });
-    write.await
+    term.write(move |draft| keys.iter().for_each(|key| draft.set(key, None))).await
 }

@@ -17,6 +17,7 @@ mod outbox;
 pub(crate) mod push;
 mod send;
 mod stored;
+mod term;
 mod vapid;
 
 use std::sync::Arc;
@@ -26,29 +27,44 @@ use futures_util::future::join_all;
 use sitrep_proto::{time, v1::ChannelOutcome};
 use tokio::sync::Notify;
 
-use self::{destination::Destination, dispatch::Dispatcher, message::Message, send::Failure};
+use self::{destination::Destination, dispatch::Dispatcher, message::Message, send::Failure, term::Term};
 use crate::{record::kind, refusal::Refusal, shared::Shared};
 
 pub(crate) struct Notifier {
     settings: Settings,
     started_ms: u64,
-    subscriptions_changed: Notify,
+    pub(crate) subscriptions_changed: Notify,
 }
 
 impl Notifier {
     pub(crate) fn new(settings: Settings) -> Self {
         Self { settings, started_ms: time::now_ms(), subscriptions_changed: Notify::new() }
     }
+
+    pub(crate) fn has_channels(&self) -> bool {
+        !self.settings.channels.is_empty()
+    }
+}
+
+pub(crate) async fn run(shared: Arc<Shared>) {
+    while let Some(term) = Term::begin(&shared).await {
+        tokio::select! {
+            biased;
+            () = term.guard() => {}
+            () = serve(&term) => {}
+        }
+        term.end().await;
+    }
 }
 
 /// While nobody is there to tell, it does not so much as read the feed.
-pub(crate) async fn run(shared: Arc<Shared>) {
-    // The only refusal that it can meet is that of a writer that has stopped.
-    while Dispatcher::serve(&shared).await.is_ok() {
+async fn serve(term: &Term) {
+    // A refusal means that the store is away or that another hub leads, and the next term starts from what is stored.
+    while Dispatcher::serve(term).await.is_ok() {
         tokio::select! {
             biased;
-            () = shared.stopping.cancelled() => return,
-            () = shared.notifier.subscriptions_changed.notified() => {}
+            () = term.over.cancelled() => return,
+            () = term.shared.notifier.subscriptions_changed.notified() => {}
         }
     }
 }

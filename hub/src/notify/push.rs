@@ -108,3 +108,8 @@ pub(super) fn all(fleet: &Fleet) -> impl Iterator<Item = (&str, Subscription)> {
 pub(super) fn has_login(fleet: &Fleet, login_key: &str) -> bool {
     fleet.setting(login_key).is_some()
 }
+
+/// Changes whenever a subscription does.
+pub(crate) fn summary(fleet: &Fleet) -> Vec<u8> {
+    fleet.settings_under(PREFIX).flat_map(|(key, value)| [key.as_bytes(), value]).collect::<Vec<_>>().concat()
+}

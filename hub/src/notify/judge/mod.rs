@@ -217,7 +217,8 @@ impl Judge {
         let Some(mark) = entry.lost_since_ms().map(Mark::of_loss) else { return self.forget(name) };
         let is_pending = matches!(self.pending.get(name), Some((_, Pending::Host(pending))) if *pending == mark);
         if !is_pending && self.told.get(name) != Some(&mark) {
-            let graced_ms = self.hub_started_ms + millis(self.policy.startup_grace);
+            let hub_lost_ms = entry.unreachable.as_ref().filter(|it| it.is_hub_lost).map_or(0, |it| it.since_ms);
+            let graced_ms = self.hub_started_ms.max(hub_lost_ms) + millis(self.policy.startup_grace);
             self.schedule_at(name, graced_ms.max(now_ms + millis(self.policy.settle)), Pending::Host(mark));
         }
     }

@@ -1,0 +1,201 @@
+//! The handle by which everyone reads the view and asks the [writer](crate::writer) for changes.
+
+use std::sync::{
+    Arc, PoisonError, RwLock, RwLockReadGuard,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use sitrep_proto::{time, v1::Audience};
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
+
+use crate::{
+    feed::Change,
+    fleet::{Draft, Drafted, Fleet},
+    refusal::Refusal,
+    store::Store,
+};
+
+pub type Reply = Box<dyn FnOnce() + Send>;
+type Rule = Box<dyn FnOnce(&mut Draft<'_>) -> Reply + Send>;
+
+/// A job that fails is dropped with no reply.
+pub enum Job {
+    Apply(Rule),
+    /// Reads what other hubs have written.
+    Follow(oneshot::Sender<()>),
+    /// Its reply says whether there is more to trim.
+    Trim(oneshot::Sender<bool>),
+    Stop,
+}
+
+/// What the writer changes and everyone reads.
+pub struct Books {
+    pub store: Box<dyn Store>,
+    fleet: RwLock<Fleet>,
+    feed: broadcast::Sender<Change>,
+    dismissals: watch::Sender<()>,
+    /// Every agent is told of each change to it.
+    audience: watch::Sender<Audience>,
+    stale_since_ms: watch::Sender<Option<u64>>,
+    outages: AtomicU64,
+}
+
+impl Books {
+    pub fn new(store: Box<dyn Store>, fleet: Fleet, feed_capacity: usize) -> Self {
+        Self {
+            store,
+            audience: watch::Sender::new(Audience { is_away: fleet.is_away(), ..Audience::default() }),
+            fleet: RwLock::new(fleet),
+            feed: broadcast::Sender::new(feed_capacity),
+            dismissals: watch::Sender::new(()),
+            stale_since_ms: watch::Sender::new(None),
+            outages: AtomicU64::new(0),
+        }
+    }
+
+    pub fn fleet(&self) -> RwLockReadGuard<'_, Fleet> {
+        self.fleet.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes in a draft whose records are on disk.
+    pub fn publish(&self, mut drafted: Drafted) {
+        let (changes, dismisses) = (std::mem::take(&mut drafted.changes), drafted.dismisses);
+        self.change(|fleet| {
+            fleet.absorb(drafted);
+            if dismisses {
+                self.dismissals.send_replace(());
+            }
+            // Under the lock, so that `subscribe` sees no gap and no overlap.
+            changes.into_iter().for_each(|change| drop(self.feed.send(change)));
+        });
+    }
+
+    /// Only while stale, since the feed says nothing of it.
+    pub fn replace(&self, rebuilt: Fleet) {
+        self.change(|fleet| *fleet = rebuilt);
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Fleet)) {
+        change(&mut self.fleet.write().unwrap_or_else(PoisonError::into_inner));
+        let is_away = self.fleet().is_away();
+        self.audience.send_if_modified(|audience| std::mem::replace(&mut audience.is_away, is_away) != is_away);
+    }
+
+    pub fn stale_since_ms(&self) -> Option<u64> {
+        *self.stale_since_ms.borrow()
+    }
+
+    /// From now on writes are refused, and every stream is closed.
+    pub fn mark_stale(&self, cause: &dyn std::error::Error) {
+        if self.stale_since_ms.send_if_modified(|since| since.is_none() && since.replace(time::now_ms()).is_none()) {
+            tracing::warn!("the view is stale, and nothing is acknowledged: {}", sitrep_proto::error_chain(cause));
+            self.outages.fetch_add(1, Relaxed);
+            self.dismissals.send_replace(());
+        }
+    }
+}
+
+/// The writer stops when it is dropped.
+pub struct Ledger {
+    pub books: Arc<Books>,
+    pub jobs: mpsc::Sender<Job>,
+}
+
+impl Ledger {
+    pub fn store(&self) -> &dyn Store {
+        &*self.books.store
+    }
+
+    pub fn fleet(&self) -> RwLockReadGuard<'_, Fleet> {
+        self.books.fleet()
+    }
+
+    pub fn audience(&self) -> watch::Sender<Audience> {
+        self.books.audience.clone()
+    }
+
+    /// Reads the view, and subscribes to exactly the changes that follow it.
+    pub fn subscribe<T>(&self, read: impl FnOnce(&Fleet) -> T) -> (T, broadcast::Receiver<Change>) {
+        let fleet = self.fleet();
+        (read(&fleet), self.books.feed.subscribe())
+    }
+
+    /// Changes whenever a certificate may have stopped being good, and when the view goes stale.
+    pub fn dismissals(&self) -> watch::Receiver<()> {
+        self.books.dismissals.subscribe()
+    }
+
+    /// Since when the database has been out of reach, if it is.
+    pub fn staleness(&self) -> watch::Receiver<Option<u64>> {
+        self.books.stale_since_ms.subscribe()
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.books.stale_since_ms().is_some()
+    }
+
+    /// How many times the view has gone stale.
+    pub fn outages(&self) -> u64 {
+        self.books.outages.load(Relaxed)
+    }
+
+    pub fn mark_fresh(&self) {
+        if self.books.stale_since_ms.send_if_modified(|since| since.take().is_some()) {
+            tracing::info!("the database is back");
+        }
+    }
+
+    /// Applies `rule`, and returns once what it wrote is on disk and in the view.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        rule: impl FnOnce(&mut Draft<'_>) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        if self.is_stale() { Err(Refusal::Stale) } else { self.write_even_if_stale(rule).await }
+    }
+
+    pub async fn write_even_if_stale<T: Send + 'static>(
+        &self,
+        rule: impl FnOnce(&mut Draft<'_>) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let job = |reply: oneshot::Sender<_>| {
+            Job::Apply(Box::new(move |draft| {
+                let outcome = rule(draft);
+                Box::new(move || drop(reply.send(outcome)))
+            }))
+        };
+        self.ask(job).await?
+    }
+
+    /// Returns once the view has all that any hub had committed before the call.
+    pub async fn follow(&self) -> Result<(), Refusal> {
+        self.ask(Job::Follow).await
+    }
+
+    /// As [`Self::follow`], but it returns as soon as the view is stale, and costs nothing where there is one hub.
+    pub async fn catch_up(&self) {
+        if self.store().is_shared() {
+            let mut staleness = self.staleness();
+            tokio::select! {
+                biased;
+                _ = staleness.wait_for(Option::is_some) => {}
+                _ = self.follow() => {}
+            }
+        }
+    }
+
+    /// Trims a few of the records that are no longer to be kept, and returns whether there are more.
+    pub async fn trim(&self) -> Result<bool, Refusal> {
+        self.ask(Job::Trim).await
+    }
+
+    /// Has the writer finish what is queued, and stop.
+    pub async fn close(&self) {
+        drop(self.jobs.send(Job::Stop).await);
+    }
+
+    async fn ask<T>(&self, job: impl FnOnce(oneshot::Sender<T>) -> Job) -> Result<T, Refusal> {
+        let (reply, replied) = oneshot::channel();
+        self.jobs.send(job(reply)).await.map_err(|_| Refusal::Stopping)?;
+        replied.await.map_err(|_| if self.store().is_shared() { Refusal::Uncommitted } else { Refusal::Stopping })
+    }
+}

@@ -1,0 +1,109 @@
+//! What one peer may take of the hub, so that the others do not feel it.
+
+mod allowance;
+pub mod files;
+mod lobby;
+mod seats;
+
+use std::{fmt, net::IpAddr, time::Duration};
+
+use sitrep_proto::limits::SESSIONS_PER_HOST;
+
+pub use self::{
+    allowance::Allowance,
+    lobby::{Lobby, Place, network_of},
+    seats::{Seat, Seats},
+};
+
+/// How long a burst may last, counted at its steady rate.
+const BURST: Duration = Duration::from_secs(40);
+const CALLS_PER_SECOND: u32 = 100;
+const ACTIONS_PER_SECOND: u32 = 5;
+const BAD_TOKENS_PER_SECOND: u32 = 1;
+const CONNECTIONS_PER_MEMBER: usize = 256;
+const STRANGERS: usize = 1024;
+const WATCHERS: usize = 1024;
+const WATCHERS_PER_VIEWER: usize = 512;
+const WATCHERS_PER_HOST: usize = 64;
+/// For the store, the web and the alerts' channels.
+const FILES_KEPT_BACK: usize = 1024;
+
+pub struct Limits {
+    /// These three are by member id.
+    pub updates: Allowance<String>,
+    pub calls: Allowance<String>,
+    pub actions: Allowance<String>,
+    pub bad_tokens: Allowance<IpAddr>,
+    pub connections: Seats,
+    /// Hosts that watch only themselves have seats of their own, and so cannot take a viewer's.
+    pub fleet_watchers: Seats,
+    pub host_watchers: Seats,
+    pub lobby: Lobby,
+}
+
+impl Limits {
+    pub fn new(updates_per_second: u32, open_files: usize) -> Self {
+        let [strangers, kept_back] = [STRANGERS, FILES_KEPT_BACK].map(|wanted| wanted.min(open_files / 8));
+        let connections = open_files - strangers - kept_back;
+        Self {
+            updates: Allowance::new(updates_per_second, Limit::Updates(updates_per_second)),
+            calls: Allowance::new(CALLS_PER_SECOND, Limit::Calls),
+            actions: Allowance::new(ACTIONS_PER_SECOND, Limit::Actions),
+            bad_tokens: Allowance::new(BAD_TOKENS_PER_SECOND, Limit::BadTokens),
+            connections: Seats::new(
+                (connections, Limit::Files(open_files)),
+                (CONNECTIONS_PER_MEMBER, Limit::Connections),
+            ),
+            fleet_watchers: Seats::new(
+                (WATCHERS, Limit::Watchers),
+                (WATCHERS_PER_VIEWER, Limit::OwnWatchers(WATCHERS_PER_VIEWER)),
+            ),
+            host_watchers: Seats::new(
+                (WATCHERS, Limit::Watchers),
+                (WATCHERS_PER_HOST, Limit::OwnWatchers(WATCHERS_PER_HOST)),
+            ),
+            lobby: Lobby::new(strangers),
+        }
+    }
+}
+
+/// The limit that was met. It reads as the reason and the way out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Limit {
+    Sessions,
+    Updates(u32),
+    Calls,
+    Actions,
+    BadTokens,
+    Connections,
+    Files(usize),
+    Watchers,
+    OwnWatchers(usize),
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&match self {
+            Self::Sessions => {
+                format!("a host may have {SESSIONS_PER_HOST} sessions; end some, or move them to another")
+            }
+            Self::Updates(rate) => format!(
+                "a host may report {rate} updates a second, and this one has gone faster for too long; find what on it \
+                 keeps reporting, or raise updates_per_second on the hub"
+            ),
+            Self::Calls => {
+                format!("a host may make {CALLS_PER_SECOND} calls a second; wait a moment, and call less often")
+            }
+            Self::Actions => {
+                format!("only an operator may ask for more than {ACTIONS_PER_SECOND} actions a second; wait a moment")
+            }
+            Self::BadTokens => {
+                "too many bad tokens have come from this address; get a new one with `sitrep token`".to_owned()
+            }
+            Self::Connections => format!("a member may have {CONNECTIONS_PER_MEMBER} connections; close some"),
+            Self::Files(limit) => format!("the hub may open only {limit} files, and is full; {}", files::ADVICE),
+            Self::Watchers => format!("the hub has {WATCHERS} watchers already; close some"),
+            Self::OwnWatchers(most) => format!("a member with this role may have {most} watchers; close some"),
+        })
+    }
+}

@@ -1,0 +1,108 @@
+//! What a hub needs before it serves: its directory, its store and CA, and its machine's admin.
+
+use std::path::{Path, PathBuf};
+
+use rcgen::PublicKeyData;
+use sitrep_proto::{
+    certificate::fingerprint,
+    credentials::{Credentials, Issued, Staging},
+    enrol::generate_key,
+    files::DirectoryLock,
+    hubs::KnownHubs,
+    names::Name,
+    text, time,
+    v1::Role,
+};
+
+use crate::{
+    HubError,
+    cluster::Cluster,
+    fleet::LOCAL_ADMIN,
+    options::Options,
+    pki::{self, Authority, AuthorityPem, PkiError},
+    shared::Shared,
+    store::{
+        Sled, Store, StoreError,
+        postgres::{Database, Postgres},
+    },
+};
+
+/// PostgreSQL cuts a connection's name, which holds the hub's id, at 63 bytes.
+const HOSTNAME_BYTES: usize = 32;
+
+/// Where a hub in `directory` keeps the credentials that make its machine its admin.
+pub fn admin_directory(directory: &Path) -> PathBuf {
+    directory.join("admin")
+}
+
+pub fn store_directory(directory: &Path) -> PathBuf {
+    directory.join("store")
+}
+
+pub fn lock(directory: &Path) -> Result<DirectoryLock, HubError> {
+    DirectoryLock::acquire(directory)?.ok_or_else(|| HubError::AlreadyRunning(directory.to_owned()))
+}
+
+/// Fails if a hub runs in `directory`. It creates nothing, so it can go before binding the port.
+pub fn ensure_not_running(directory: &Path) -> Result<(), HubError> {
+    if directory.exists() { lock(directory).map(drop) } else { Ok(()) }
+}
+
+pub fn new_epoch() -> Result<u64, PkiError> {
+    pki::random().map(u64::from_be_bytes)
+}
+
+pub struct Opened {
+    pub store: Box<dyn Store>,
+    pub authority: Authority,
+    pub cluster: Option<Cluster>,
+}
+
+/// It blocks. A new CA would lock a fleet out, so a directory that has had a hub never gets one by a slip of `--store`.
+pub fn open_store(options: &Options) -> Result<Opened, HubError> {
+    let (directory, store_path) = (&options.directory, store_directory(&options.directory));
+    let has_store = store_path.exists();
+    let Some(url) = &options.database else {
+        if !has_store && !Authority::is_in(directory) && admin_directory(directory).exists() {
+            return Err(HubError::StoreElsewhere(directory.clone()));
+        }
+        let authority = Authority::open(directory, !has_store)?;
+        return Ok(Opened { store: Box::new(Sled::open(&store_path, new_epoch()?)?), authority, cluster: None });
+    };
+    let hostname: String = Name::from_hostname(&options.hostname).as_str().chars().take(HOSTNAME_BYTES).collect();
+    let id = format!("{hostname}-{}", text::hex(&pki::random::<4>()?));
+    let database = Database::new(url.clone(), id).map_err(StoreError::from)?;
+    let is_new = !has_store && !admin_directory(directory).exists();
+    let new = if is_new { Some((new_epoch()?, AuthorityPem::generate()?)) } else { None };
+    let (store, authority) = Postgres::open(&database, new)?
+        .ok_or_else(|| HubError::EmptyDatabase { place: url.to_string(), directory: directory.clone() })?;
+    Ok(Opened { store: Box::new(store), authority: authority.parse()?, cluster: Some(Cluster::new(database)) })
+}
+
+pub async fn install_admin(shared: &Shared, directory: &Path) -> Result<(), HubError> {
+    let addresses = vec![shared.addresses.local()];
+    // Hubs on one database are one admin, so they need one key.
+    let key = match shared.cluster {
+        Some(_) => shared.authority.derive_key("sitrep admin key")?,
+        None => generate_key().map_err(PkiError::from)?,
+    };
+    let public_key = key.subject_public_key_info();
+    if let Ok(Some(mut admin)) = Credentials::load(directory)
+        && admin.authorities.contains(&shared.authority.certificate)
+        && shared.ledger.fleet().authenticate(&admin.identity, time::now_ms()).is_ok()
+        && (shared.cluster.is_none() || admin.identity.public_key == public_key)
+    {
+        return Ok(admin.store_addresses(addresses)?);
+    }
+    let (id, pin) = (pki::new_member_id()?, fingerprint(&public_key));
+    let id = shared.ledger.write(move |draft| Ok(draft.install_local_admin(id, pin))).await.map_err(HubError::serve)?;
+    Staging::new(directory)?.commit(Issued {
+        addresses,
+        hubs: KnownHubs::default(),
+        roles: vec![Role::Admin],
+        ca_pem: shared.authority.certificate_pem.clone(),
+        certificate_pem: shared.authority.issue_member(&id, LOCAL_ADMIN, &public_key, pki::AUTHORITY_LIFETIME)?,
+        key_pem: key.serialize_pem(),
+    })?;
+    Ok(())
+}

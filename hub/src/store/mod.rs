@@ -1,0 +1,132 @@
+//! The log and the snapshot, as the rest of the hub knows them. Every method blocks.
+
+pub mod postgres;
+mod sled;
+
+use std::{io, ops::RangeInclusive, path::PathBuf};
+
+pub use self::sled::Sled;
+use crate::record::{Key, Record, Saved, Sealed, Stamp};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the store at {} has format {found}, and this sitrep reads up to {}; upgrade it", path.display(), sled::FORMAT)]
+    Newer { path: PathBuf, found: u64 },
+    #[error("cannot read or write the store; check its disk for space")]
+    Sled(#[from] ::sled::Error),
+    #[error("cannot sync the store; check its disk for space")]
+    Sync(#[from] io::Error),
+    #[error("the store holds a damaged value")]
+    Damaged(#[from] prost::DecodeError),
+    #[error(transparent)]
+    Database(#[from] postgres::DatabaseError),
+    #[error("the log no longer follows on from what this hub has read")]
+    Diverged,
+    #[error("the database now holds another store, as after a restore; start this hub again")]
+    Replaced,
+}
+
+pub trait Store: Send + Sync {
+    /// Drawn when the store is made. Revisions of different epochs have nothing to do with each other.
+    fn epoch(&self) -> u64;
+
+    /// Whether other hubs write to it too.
+    fn is_shared(&self) -> bool;
+
+    /// The size of the log's records, without what the engine adds to them.
+    fn log_bytes(&self) -> u64;
+
+    /// Gives each piece, and returns the revision after which to replay the log. A piece may be newer than that.
+    fn read_snapshot(&self, each: &mut dyn FnMut(Saved)) -> Result<u64, StoreError>;
+
+    fn records(&self, revisions: RangeInclusive<u64>) -> Result<Vec<Record>, StoreError>;
+
+    /// Up to `most` records, from `start` backwards.
+    fn trace(&self, start: u64, thread: Thread, most: usize) -> Result<Vec<Record>, StoreError>;
+
+    /// The next records after `revision`. With [`Intent::Write`], nobody else writes until the next commit.
+    fn news(&self, revision: u64, intent: Intent) -> Result<News, StoreError>;
+
+    /// Returns once all of it is on disk. After a crash either all is there or none is.
+    fn commit(&self, commit: &Commit) -> Result<(), StoreError>;
+
+    /// Removes some of the oldest records. It need not wait for the disk, since a crash would only bring them back.
+    fn trim(&self, trim: Trim) -> Result<Trimmed, StoreError>;
+}
+
+/// Which record comes before a record.
+#[derive(Clone, Copy)]
+pub enum Thread {
+    Log,
+    Member,
+    Session,
+}
+
+impl Thread {
+    /// Zero ends a thread.
+    pub fn before(self, record: &Record) -> u64 {
+        match self {
+            Self::Log => record.revision.saturating_sub(1),
+            Self::Member => record.previous_of_member,
+            Self::Session => record.previous_of_session,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Read,
+    Write,
+}
+
+pub struct News {
+    pub records: Vec<Record>,
+    pub has_more: bool,
+    pub snapshot_revision: u64,
+}
+
+#[derive(Default)]
+pub struct Commit {
+    pub records: Vec<Sealed>,
+    /// `None` removes a piece.
+    pub pieces: Vec<(Key, Option<Saved>)>,
+    /// With these pieces, none is older than this revision.
+    pub snapshot_revision: Option<u64>,
+}
+
+impl Commit {
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.pieces.is_empty() && self.snapshot_revision.is_none()
+    }
+}
+
+/// Up to `most` records go: those received before `before_ms`, and those that keep the log above `bytes`.
+#[derive(Clone, Copy)]
+pub struct Trim {
+    pub before_ms: u64,
+    pub bytes: u64,
+    pub most: usize,
+}
+
+/// Why a trim stopped.
+#[derive(Debug, PartialEq)]
+pub enum Trimmed {
+    /// The oldest record is to stay, or there is none.
+    Enough,
+    BatchFull,
+    /// The oldest record should go, but the snapshot does not cover it yet.
+    AtSnapshot,
+}
+
+impl Trim {
+    /// Why it stops at a record, having taken `taken` before it and left a log of `log_bytes`.
+    fn stops_at(self, stamp: &Stamp, taken: usize, log_bytes: u64, snapshot_revision: u64) -> Option<Trimmed> {
+        if stamp.received_at_ms >= self.before_ms && log_bytes <= self.bytes {
+            Some(Trimmed::Enough)
+        } else if taken >= self.most {
+            Some(Trimmed::BatchFull)
+        } else {
+            (stamp.revision > snapshot_revision).then_some(Trimmed::AtSnapshot)
+        }
+    }
+}

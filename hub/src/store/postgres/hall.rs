@@ -1,0 +1,120 @@
+//! Where hubs meet: who is there, and letters between them.
+//!
+//! A hub is live while its connection here keeps asking, which the server itself tracks. So liveness writes nothing.
+
+use std::{sync::Arc, time::Duration};
+
+use sitrep_proto::hubs::MOST_HUBS;
+use tokio_postgres::{Row, types::Type};
+
+use super::{
+    Database, DatabaseError,
+    connection::{LOG_CHANNEL, Line, MAIL_CHANNEL},
+};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A hub under another database role shows no times, and counts as live for as long as it is connected.
+pub(super) const IS_LIVE: &str = "EXISTS (
+    SELECT FROM pg_stat_activity WHERE application_name = 'sitrep hub ' || id AND datname = current_database()
+        AND coalesce(state_change > clock_timestamp() - interval '3 seconds', true))";
+
+/// What a hub says of itself.
+#[derive(Clone, PartialEq)]
+pub struct Announcement {
+    pub addresses: Vec<String>,
+    pub has_dashboard: bool,
+    pub has_channels: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Peer {
+    pub id: String,
+    pub is_live: bool,
+    pub said: Announcement,
+}
+
+pub struct Hall {
+    pub database: Arc<Database>,
+    line: Line,
+}
+
+impl Hall {
+    pub fn new(database: Arc<Database>) -> Self {
+        // Nothing that it writes is worth waiting for the disk.
+        let greeting = format!("SET synchronous_commit = off; LISTEN {LOG_CHANNEL}; LISTEN {MAIL_CHANNEL}");
+        Self { line: Line::new(&database, "hub", &greeting, PATIENCE), database }
+    }
+
+    /// Also forgets the hubs that this one has succeeded, those gone for a week, and mail that nobody fetched.
+    pub async fn announce(&self, said: &Announcement) -> Result<(), DatabaseError> {
+        let statement = format!(
+            "WITH forgotten AS (
+                DELETE FROM sitrep_hubs WHERE id <> $1 AND NOT {IS_LIVE}
+                    AND (addresses = $2 OR announced_at < now() - interval '7 days')
+            ) INSERT INTO sitrep_hubs VALUES ($1, $2, $3, $4, now())
+            ON CONFLICT (id) DO UPDATE SET addresses = $2, has_dashboard = $3, has_channels = $4, announced_at = now()"
+        );
+        let announcing = self.line.run(async |client| {
+            let (id, Announcement { addresses, has_dashboard, has_channels }) = (&self.database.hub_id, said);
+            client
+                .query_typed(
+                    &statement,
+                    &[
+                        (id, Type::TEXT),
+                        (addresses, Type::TEXT_ARRAY),
+                        (has_dashboard, Type::BOOL),
+                        (has_channels, Type::BOOL),
+                    ],
+                )
+                .await
+        });
+        announcing.await.map(drop)
+    }
+
+    /// The live hubs, and as many of the latest others as a member would remember.
+    pub async fn peers(&self) -> Result<Vec<Peer>, DatabaseError> {
+        let query = format!(
+            "SELECT id, {IS_LIVE} AS is_live, addresses, has_dashboard, has_channels FROM sitrep_hubs
+            ORDER BY is_live DESC, announced_at DESC"
+        );
+        let read = |row: &Row| {
+            let (addresses, has_dashboard, has_channels) = (row.try_get(2)?, row.try_get(3)?, row.try_get(4)?);
+            let said = Announcement { addresses, has_dashboard, has_channels };
+            Ok(Peer { id: row.try_get(0)?, is_live: row.try_get(1)?, said })
+        };
+        let reading = self.line.run(async |client| client.query_typed(&query, &[]).await?.iter().map(read).collect());
+        let mut peers: Vec<Peer> = reading.await?;
+        peers.truncate(MOST_HUBS.max(peers.iter().filter(|peer| peer.is_live).count()));
+        peers.sort_by(|one, other| one.id.cmp(&other.id));
+        Ok(peers)
+    }
+
+    pub async fn post(&self, recipient: &str, letter: &[u8]) -> Result<(), DatabaseError> {
+        let statement =
+            format!("INSERT INTO sitrep_mail VALUES ($1, $2) RETURNING pg_notify('{MAIL_CHANNEL}', $1)::text");
+        let posting = self.line.run(async |client| {
+            client.query_typed(&statement, &[(&recipient, Type::TEXT), (&letter, Type::BYTEA)]).await
+        });
+        posting.await.map(drop)
+    }
+
+    /// Takes this hub's letters, each with its age, and drops any that others have left for a minute.
+    pub async fn fetch(&self) -> Result<Vec<(Vec<u8>, Duration)>, DatabaseError> {
+        let statement = "
+            WITH taken AS (
+                DELETE FROM sitrep_mail WHERE recipient = $1 OR sent_at < now() - interval '1 minute' RETURNING *
+            ) SELECT letter, (extract(epoch FROM clock_timestamp() - sent_at) * 1000)::bigint FROM taken
+            WHERE recipient = $1";
+        let read =
+            |row: &Row| Ok((row.try_get(0)?, Duration::from_millis(row.try_get::<_, i64>(1)?.max(0).cast_unsigned())));
+        let fetching = self.line.run(async |client| {
+            client.query_typed(statement, &[(&self.database.hub_id, Type::TEXT)]).await?.iter().map(read).collect()
+        });
+        fetching.await
+    }
+
+    /// The others see at once that this hub has gone.
+    pub async fn leave(&self) {
+        self.line.hang_up().await;
+    }
+}

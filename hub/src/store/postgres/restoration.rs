@@ -1,0 +1,67 @@
+//! A restore into the database, as one transaction.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{Database, DatabaseError, DatabaseUrl, connection::Line, hall::IS_LIVE, schema, statements};
+use crate::{pki::AuthorityPem, store::Commit};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(PartialEq)]
+pub enum Occupancy {
+    Empty,
+    Stored,
+    /// A hub is running on it.
+    Live,
+}
+
+/// Dropping it before [`Restoration::finish`] leaves the database as it was.
+pub struct Restoration {
+    database: Arc<Database>,
+    line: Line,
+}
+
+impl Restoration {
+    pub fn begin(url: DatabaseUrl) -> Result<(Self, Occupancy), DatabaseError> {
+        let database = Database::new(url, String::new())?;
+        let line = Line::new(&database, "restore", "SET idle_in_transaction_session_timeout = '10min'", PATIENCE);
+        let occupancy = database.wait(async {
+            let found = line.run(async |client| schema::lock(client).await.map(|()| schema::migrate(client))?.await);
+            schema::check(found.await?)?;
+            line.go_on(async |client| {
+                let live = client.query(&format!("SELECT FROM sitrep_hubs WHERE {IS_LIVE}"), &[]).await?;
+                Ok(match schema::identity(client).await? {
+                    _ if !live.is_empty() => Occupancy::Live,
+                    Some(_) => Occupancy::Stored,
+                    None => Occupancy::Empty,
+                })
+            })
+            .await
+        })?;
+        Ok((Self { database, line }, occupancy))
+    }
+
+    /// Adds `_replaced_NUMBER` to the name of each table, and makes new ones.
+    pub fn set_aside(&self, number: u64) -> Result<(), DatabaseError> {
+        let renames = schema::TABLES.map(|table| format!("ALTER TABLE {table} RENAME TO {table}_replaced_{number}"));
+        self.database.wait(self.line.go_on(async |client| {
+            client.batch_execute(&renames.join(";")).await?;
+            schema::migrate(client).await.map(drop)
+        }))
+    }
+
+    pub fn found(&self, epoch: u64, authority: &AuthorityPem) -> Result<(), DatabaseError> {
+        self.database.wait(self.line.go_on(async |client| schema::found(client, epoch, authority).await))
+    }
+
+    pub fn write(&self, commit: &Commit) -> Result<(), DatabaseError> {
+        self.database.wait(self.line.go_on(async |client| {
+            statements::append(client, commit, "").await?;
+            statements::save_pieces(client, commit).await
+        }))
+    }
+
+    pub fn finish(self) -> Result<(), DatabaseError> {
+        self.database.wait(self.line.go_on(async |client| client.batch_execute("ANALYZE sitrep_log; COMMIT").await))
+    }
+}
