@@ -127,7 +127,7 @@ impl Postgres {
     /// Starts it again, and waits until it takes connections.
     pub fn resume(&self) {
         let script =
-            format!("postgres -D data -k . {SETTINGS} >>log 2>&1 & read -r how; kill -${{how:-QUIT}} $!; wait");
+            format!("postgres -D data -k $PGHOST {SETTINGS} >>log 2>&1 & read -r how; kill -${{how:-QUIT}} $!; wait");
         *self.keeper.lock().unwrap() = Some(self.shell(&script).stdin(Stdio::piped()).spawn().unwrap());
         let log = || fs::read_to_string(self.directory.path().join("log")).unwrap_or_default();
         let look = || self.shell("pg_isready -q").status().unwrap().success().then_some(()).ok_or_else(log);
