@@ -83,6 +83,11 @@ impl TestHub {
         Self { directory, tuning, address, web, stopping, serving, admin, postgres }
     }
 
+    pub async fn stop(self) {
+        self.stopping.cancel();
+        self.serving.await.unwrap().unwrap();
+    }
+
     /// Stops cleanly and starts again on the same ports.
     pub async fn restart(self) -> Self {
         self.restart_after(|| {}).await
@@ -119,6 +124,13 @@ impl TestHub {
 impl Member {
     pub async fn connect(directory: PathBuf) -> Self {
         let credentials = Credentials::load(&directory).unwrap().unwrap();
+        Self { channel: dial::connect(&credentials).await.unwrap(), credentials }
+    }
+
+    /// Connected to this hub, and to no other.
+    pub async fn on(&self, hub: &TestHub) -> Self {
+        let mut credentials = Credentials::load(&self.credentials.directory).unwrap().unwrap();
+        (credentials.addresses, credentials.hubs) = (vec![hub.address.to_string().parse().unwrap()], Default::default());
         Self { channel: dial::connect(&credentials).await.unwrap(), credentials }
     }
 

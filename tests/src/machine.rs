@@ -33,8 +33,8 @@ pub struct Machine {
     pub root: PathBuf,
     /// The same directory as the test sees it.
     pub scratch: TempDir,
-    /// The store of the hubs that start here, and its URL, where that is not sled.
-    pub(crate) store: OnceLock<Option<(Postgres, String)>>,
+    /// The URL and the server of the store for the hubs that start here, where that is not sled.
+    pub(crate) store: OnceLock<Option<(String, Postgres)>>,
 }
 
 #[derive(Debug)]
@@ -91,7 +91,7 @@ impl Machine {
         let variables =
             [format!("HOME={root}/home"), format!("SITREP_HOME={root}/sitrep"), format!("PATH={}", self.path)];
         let mut command = command_at(&self.entry, &["env", "LANG=C.UTF-8"]);
-        command.args(self.store.get().into_iter().flatten().map(|(_, url)| format!("SITREP_STORE={url}")));
+        command.args(self.store.get().into_iter().flatten().map(|(url, _)| format!("SITREP_STORE={url}")));
         command.args(variables).args(["sh", "-c", script]);
         command
     }
@@ -169,11 +169,14 @@ impl Machine {
         Running { child, entry: self.entry.clone(), pid, lines, stderr }
     }
 
+    /// Gives the hubs that start here the store that the run has chosen.
+    pub fn choose_store(&self) {
+        self.store.get_or_init(|| postgres::if_chosen().map(|server| (server.url_in(self), server)));
+    }
+
     /// Starts `sitrep hub` or `sitrep up`, and waits until it answers.
     pub fn start_hub(&self, arguments: &str) -> Running {
-        self.store.get_or_init(|| {
-            postgres::if_chosen().map(|server| (server.url_in(self), server)).map(|(url, server)| (server, url))
-        });
+        self.choose_store();
         let hub = self.start(&format!("sitrep {arguments}"));
         hub.await_message(if arguments.starts_with("up") { "connected to the hub" } else { "Add a VM" });
         hub

@@ -62,10 +62,15 @@ impl ScriptedAgent {
 
     /// The next answer. A probe is answered on the way.
     pub async fn hear(&mut self) -> Result<Answer, Status> {
-        let answer = wait::patiently(self.answers.message()).await?.and_then(|answer| answer.message);
-        if let Some(Answer::Probe(_)) = answer {
+        let answer = self.hear_only().await?;
+        if let Answer::Probe(_) = answer {
             self.say(Said::Heartbeat(Heartbeat::default())).await;
         }
+        Ok(answer)
+    }
+
+    pub async fn hear_only(&mut self) -> Result<Answer, Status> {
+        let answer = wait::patiently(self.answers.message()).await?.and_then(|answer| answer.message);
         answer.ok_or_else(|| Status::cancelled("the stream ended"))
     }
 
@@ -87,9 +92,14 @@ impl ScriptedAgent {
 
     /// Sends an update without waiting for it.
     pub async fn send(&mut self, session: Session, age_ms: u64) {
+        assert!(self.try_send(session, age_ms).await, "the hub has closed the stream");
+    }
+
+    pub async fn try_send(&mut self, session: Session, age_ms: u64) -> bool {
         let change = Some(update::Change::Session(observed(session)));
-        self.say(Said::Update(Update { position: Some(self.next), age_ms, change })).await;
+        let message = Some(Said::Update(Update { position: Some(self.next), age_ms, change }));
         self.next.sequence += 1;
+        self.requests.send(UplinkRequest { message }).await.is_ok()
     }
 
     /// Sends updates and waits for the last one's acknowledgement.

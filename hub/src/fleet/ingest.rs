@@ -59,21 +59,20 @@ impl Draft<'_> {
         let rebooted = !before.inventoried_boot.is_empty() && before.inventoried_boot != boot;
         self.mark_online(host, complete.then_some(boot), rebooted)?;
 
-        let mut listed = BTreeSet::new();
+        let listed: BTreeSet<_> = sessions.iter().flat_map(|it| &it.session).map(|it| it.short_id().to_owned()).collect();
+        // First, since on a full host they make the room for the new.
+        for omitted in self.sessions(host) {
+            if complete && !omitted.reported.is_dead() && !listed.contains(omitted.reported.short_id()) {
+                self.close(omitted.as_ref().clone(), rebooted);
+            }
+        }
         for observed in sessions {
             let Some(member) = self.member(host) else { break };
             let Ok(entry) = admit(member, observed, self.now_ms) else { continue };
-            listed.insert(entry.reported.id.clone());
-            if member.sessions.get(entry.reported.short_id()).is_none_or(|stored| **stored != entry) {
-                let record = Record::of_session(event_kind(member, &entry), entry);
-                if let Ok(record) = self.make_room(record) {
-                    self.push_observed(record);
-                }
-            }
-        }
-        for omitted in self.sessions(host) {
-            if complete && !omitted.reported.is_dead() && !listed.contains(&omitted.reported.id) {
-                self.close(omitted.as_ref().clone(), rebooted);
+            if member.sessions.get(entry.reported.short_id()).is_none_or(|stored| **stored != entry)
+                && let Ok(record) = self.make_room(Record::of_session(event_kind(member, &entry), entry))
+            {
+                self.push_observed(record);
             }
         }
         Ok(())

@@ -29,6 +29,7 @@ impl Desk {
     async fn start(config: &str) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut desk = Self { machine: Machine::local(), hub: None, port };
+        desk.machine.choose_store();
         desk.restart(config);
         let token = desk.machine.run("sitrep token").parse().unwrap();
         enrol::join(&token, &"vm".parse().unwrap(), &desk.machine.file("vm")).await.unwrap();

@@ -98,14 +98,14 @@ async fn nothing_is_stored_without_a_channel_and_nothing_old_or_muted_is_sent() 
 async fn a_burst_is_one_summary_even_when_it_overruns_the_feed() {
     let receiver = Receiver::start();
     let desk = Desk::start(&format!("settle = '3s'\ngather = '1m'\n{}", webhook("hook", &receiver))).await;
-    let working: Vec<_> = (0..9000).map(|number| session(&format!("w{number}"), State::Working)).collect();
+    let working: Vec<_> = (0..4096).map(|number| session(&format!("w{number}"), State::Working)).collect();
     let mut agent = desk.agent(working).await;
-    // One inventory ends those 9,000 and starts 9,000 more: more changes at once than the feed holds.
-    agent.inventory((0..9000).map(|number| waiting(&format!("s{number}"))).collect(), true).await;
+    // One inventory ends those, removes them and starts as many more: more changes at once than the feed holds.
+    agent.inventory((0..4096).map(|number| waiting(&format!("s{number}"))).collect(), true).await;
     let summary = receiver.await_one("summary").json();
-    assert_eq!(summary["title"], "18000 alerts from sitrep");
+    assert_eq!(summary["title"], "4096 alerts from sitrep");
     let body = summary["body"].as_str().unwrap();
-    assert!(body.starts_with("vm/s0 (claude) is waiting\n") && body.contains("\n17984 more "), "{body}");
+    assert!(body.starts_with("vm/s0 (claude) is waiting\n") && body.contains("\n4080 more "), "{body}");
     agent.report([waiting("last")]).await;
     receiver.await_one("vm/last");
     assert_eq!(receiver.received().len(), 2);

@@ -5,6 +5,7 @@ mod control;
 mod discovery;
 mod endings;
 mod fleet;
+mod hubs;
 mod indicator;
 mod lifecycle;
 mod matrix;
