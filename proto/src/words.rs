@@ -1,6 +1,6 @@
 //! The contract's word for each enum value.
 
-use crate::v1::{HostStatus, Liveness, Prompt, Role, Session, State, WatchType};
+use crate::v1::{HostStatus, Liveness, Prompt, Role, Session, SessionFilter, State, WatchType};
 
 #[derive(Debug, thiserror::Error)]
 #[error("expected one of: {}", .0.join(", "))]
@@ -77,6 +77,17 @@ impl Prompt {
     /// What it asks, the same however its lines wrap.
     pub fn gist(&self) -> String {
         self.text.split_whitespace().collect()
+    }
+}
+
+impl SessionFilter {
+    /// Every test but that of age. The hub's view of the state and the attention may differ from the agent's.
+    pub fn admits(&self, session: &Session, state: State, attention: bool) -> bool {
+        (self.hosts.is_empty() || self.hosts.contains(&session.host))
+            && self.labels.iter().all(|(key, value)| session.labels.get(key) == Some(value))
+            && (self.harnesses.is_empty() || self.harnesses.contains(&session.harness))
+            && (self.states.is_empty() || self.states.contains(&state.into()))
+            && (attention || !self.attention)
     }
 }
 

@@ -48,11 +48,7 @@ impl Selection {
     pub fn matches(&self, entry: &SessionEntry, now_ms: u64) -> bool {
         let (filter, session) = (&self.filter, &entry.reported);
         let is_old = session.is_dead() && now_ms.saturating_sub(time::to_ms(session.since)) > RECENT_MS;
-        self.names_host(&session.host)
-            && filter.labels.iter().all(|(key, value)| session.labels.get(key) == Some(value))
-            && (filter.harnesses.is_empty() || filter.harnesses.contains(&session.harness))
-            && (filter.states.is_empty() || filter.states.contains(&entry.state().into()))
-            && (entry.attention() || (!filter.attention && (filter.all || !is_old)))
+        filter.admits(session, entry.state(), entry.attention()) && (entry.attention() || filter.all || !is_old)
     }
 }
 
