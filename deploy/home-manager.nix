@@ -77,6 +77,8 @@ in
       Service = {
         ExecStart = "${program} agent";
         Environment = map builtins.toJSON ([ "PATH=${path}" ] ++ environment);
+        # Sessions that the agent has launched outlive it.
+        KillMode = "process";
         Restart = "always";
         RestartSec = 10;
         LimitNOFILE = 65536;

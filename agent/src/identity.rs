@@ -4,11 +4,10 @@ use std::{env, fs, path::PathBuf};
 
 use sitrep_proto::v1::Descriptor;
 
-use crate::harness::{Catalogue, Harness};
-
-/// Under the home. A service's or a script's PATH often lacks them.
-const INSTALLERS_DIRECTORIES: [&str; 6] =
-    [".local/bin", ".claude/local", ".opencode/bin", ".npm-global/bin", ".bun/bin", ".nix-profile/bin"];
+use crate::{
+    harness::{Catalogue, Harness},
+    programs,
+};
 
 fn read(path: &str) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
@@ -61,12 +60,7 @@ pub fn is_installed(harness: &Harness) -> bool {
 
 /// Where a harness's programs are, on the PATH or where installers put them.
 pub fn installed_programs(harness: &Harness) -> Vec<PathBuf> {
-    let mut directories: Vec<PathBuf> =
-        env::var_os("PATH").map(|path| env::split_paths(&path).collect()).unwrap_or_default();
-    directories.extend(env::home_dir().iter().flat_map(|home| INSTALLERS_DIRECTORIES.map(|it| home.join(it))));
-    let candidates =
-        directories.iter().flat_map(|directory| harness.process.programs.iter().map(|it| directory.join(it)));
-    candidates.filter(|program| program.is_file()).collect()
+    programs::find(&harness.process.programs)
 }
 
 fn virtualization() -> &'static str {

@@ -7,6 +7,7 @@ pub mod evidence;
 pub mod harness;
 pub mod identity;
 mod mask;
+mod programs;
 pub mod screen;
 pub mod setup;
 pub mod tracker;

@@ -14,8 +14,8 @@ use crate::{
     evidence::{Evidence, ProcessId},
     harness::{Harness, TERMINAL_SESSION_VARIABLE, resume},
     local::Refused,
-    mask,
-    source::{process::Process, programs, tmux::Server},
+    mask, programs,
+    source::{process::Process, tmux::Server},
 };
 
 const START_UP: Duration = Duration::from_secs(60);
@@ -53,11 +53,13 @@ fn directory_named(cwd: &str) -> Result<PathBuf, Refused> {
     Err(Refused::new("no_directory", format!("{cwd:?} is not the absolute path of a directory on that host")))
 }
 
-fn missing(program: &str) -> Refused {
-    Refused::new(
-        "not_installed",
-        format!("{program} is not installed there: it is not on the agent's PATH or in ~/.local/bin"),
-    )
+fn program_among(names: &[String]) -> Result<PathBuf, Refused> {
+    programs::find(names).into_iter().next().ok_or_else(|| {
+        let (name, others) =
+            (names.first().map_or("it", String::as_str), programs::INSTALLERS_DIRECTORIES.join(", ~/"));
+        let message = format!("{name} is not installed there: it is not on the agent's PATH, or in ~/{others}");
+        Refused::new("not_installed", message)
+    })
 }
 
 impl Started {
@@ -84,12 +86,8 @@ impl Started {
 impl Controller<'_> {
     /// A harness and the program that starts it.
     pub(super) fn installed(&self, id: &str) -> Result<(&Arc<Harness>, PathBuf), Refused> {
-        let harness = self.options.catalogue.get(id).ok_or_else(|| {
-            let known: Vec<_> = self.options.catalogue.iter().map(|harness| harness.id.as_str()).collect();
-            Refused::new("no_such_harness", format!("{id:?} is not a harness; there are: {}", known.join(", ")))
-        })?;
-        let program = harness.process.programs.iter().find_map(|program| programs::find(program));
-        Ok((harness, program.ok_or_else(|| missing(harness.process.programs.first().map_or(id, String::as_str)))?))
+        let harness = self.options.catalogue.named(id).map_err(|unknown| Refused::new("no_such_harness", unknown))?;
+        Ok((harness, program_among(&harness.process.programs)?))
     }
 
     pub(super) async fn start(
@@ -179,7 +177,7 @@ impl Controller<'_> {
         let words = resume::check(&dead.resume_command, &self.options.catalogue, &self.options.resume_programs);
         let words = words
             .map_err(|_| Refused::new("no_conversation", "it has no conversation that sitrep knows how to reopen"))?;
-        let program = programs::find(&words[0]).ok_or_else(|| missing(&words[0]))?;
+        let program = program_among(&words[..1])?;
         let started = self.start(&program, &words[1..], &[], &directory_named(&dead.cwd)?).await?;
         let harness = self.options.catalogue.get(&dead.harness).map(AsRef::as_ref);
         let origin =

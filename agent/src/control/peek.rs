@@ -37,17 +37,18 @@ impl Window {
 
 impl Controller<'_> {
     pub(super) async fn peek(&self, id: &str, lines: u32) -> Result<OrderResult, Refused> {
-        if let Ok(target) = self.target(id).await
-            && target.session.state() == State::Ready
-        {
-            sleep(Duration::from_millis((target.since + TRANSCRIPT_LAG).saturating_sub(clock::now()))).await;
-        }
         let id = id.to_owned();
         let looked = self.desk.ask(move |observer| match observer.target(&id) {
-            Ok(target) => (observer.diff_of(&target.subject), target.window),
-            Err(_) => (None, observer.last_window(&id)),
+            Ok(target) => {
+                let written_at = (target.session.state() == State::Ready).then_some(target.since + TRANSCRIPT_LAG);
+                (observer.diff_of(&target.subject), target.window, written_at)
+            }
+            Err(_) => (None, observer.last_window(&id), None),
         });
-        let (diff, window) = looked.await;
+        let (diff, window, written_at) = looked.await;
+        if let Some(written_at) = written_at {
+            sleep(Duration::from_millis(written_at.saturating_sub(clock::now()))).await;
+        }
         let (said, lines) = (window.said(), lines.min(MOST_LINES));
         let wanted = |by_default: usize| if lines == 0 { by_default } else { lines as usize };
         let mut output = Output { diff, ..Output::default() };

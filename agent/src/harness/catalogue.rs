@@ -108,6 +108,12 @@ impl Catalogue {
         self.0.iter()
     }
 
+    /// As [`Catalogue::get`], for an id that a person gave.
+    pub fn named(&self, id: &str) -> Result<&Arc<Harness>, String> {
+        let known = || self.iter().map(|harness| harness.id.as_str()).collect::<Vec<_>>().join(", ");
+        self.get(id).ok_or_else(|| format!("{id:?} is not a harness; there are: {}", known()))
+    }
+
     pub fn get(&self, id: &str) -> Option<&Arc<Harness>> {
         self.iter().find(|harness| harness.id.as_str() == id)
     }

@@ -1,9 +1,21 @@
-//! The files that Claude Code keeps by itself.
+//! The files that Claude Code keeps by itself, and what it tells its status line.
 
 use serde::Deserialize;
-use sitrep_proto::v1::State;
+use sitrep_proto::v1::{State, Usage};
 
 use super::transcript::{Content, Digest, Said};
+
+/// From the JSON that a status line is given.
+pub fn usage(input: &[u8]) -> Option<Usage> {
+    let status: serde_json::Value = serde_json::from_slice(input).ok()?;
+    let model = status["model"]["display_name"].as_str().or(status["model"]["id"].as_str())?;
+    let percent = status["context_window"]["used_percentage"].as_f64();
+    Some(Usage {
+        model: model.to_owned(),
+        context_percent: percent.map(|percent| percent.clamp(0.0, 100.0).round() as u32),
+        cost_usd: status["cost"]["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0),
+    })
+}
 
 /// `sessions/<pid>.json`. It follows every transition but has no word for an error, and a kill leaves it behind.
 #[derive(Debug, Default, Deserialize)]

@@ -11,7 +11,6 @@ pub mod launches;
 pub mod notifier;
 pub mod pi;
 pub mod process;
-pub mod programs;
 mod readiness;
 pub mod ticker;
 pub mod tmux;

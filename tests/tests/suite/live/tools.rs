@@ -80,6 +80,7 @@ fn nix_evaluates_the_home_manager_module_and_its_activation_sets_up_the_harnesse
         json!({"sitrep/config.toml": {"source": r#"{"format":1,"name":"gpu-box","private":true}"#}})
     );
     assert_eq!(config["systemd"]["user"]["services"]["sitrep-agent"]["Service"]["ExecStart"], "/srv/bin/sitrep agent");
+    assert_eq!(config["systemd"]["user"]["services"]["sitrep-agent"]["Service"]["KillMode"], "process");
 
     let activation = config["home"]["activation"]["sitrep"]["data"].as_str().unwrap();
     let activate = format!("unset SITREP_HOME; run() {{ \"$@\"; }}; warnEcho() {{ echo warned; }}; {activation}");

@@ -1,0 +1,16 @@
+//! Finds programs where a user's shell would. Whatever lists a harness and whatever starts one both look here.
+
+use std::{env, os::unix::fs::PermissionsExt, path::PathBuf};
+
+/// Under the home. A service's or a script's PATH often lacks them.
+pub const INSTALLERS_DIRECTORIES: [&str; 6] =
+    [".local/bin", ".claude/local", ".opencode/bin", ".npm-global/bin", ".bun/bin", ".nix-profile/bin"];
+
+/// Every program with one of these names: those on the PATH, and then those where installers put them.
+pub fn find(names: &[String]) -> Vec<PathBuf> {
+    let mut directories: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    directories.extend(env::home_dir().iter().flat_map(|home| INSTALLERS_DIRECTORIES.map(|it| home.join(it))));
+    directories.retain(|directory| directory.is_absolute());
+    let can_run = |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    names.iter().flat_map(|name| directories.iter().map(move |it| it.join(name))).filter(can_run).collect()
+}
