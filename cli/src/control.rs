@@ -16,14 +16,28 @@ use crate::{client::Client, home::Home};
 /// For the hub to answer once its own deadlines have passed.
 const MARGIN: Duration = Duration::from_secs(5);
 
+pub const UNREACHABLE: &str = "hub_unreachable";
+
+/// A failure to dial or to read, as a refusal.
+pub fn as_refusal(error: anyhow::Error) -> Refused {
+    let status = error.downcast_ref().map(|CallError(status)| status).filter(|it| !refusal::is_transient(it));
+    let reason = status.and_then(refusal::reason).map_or(UNREACHABLE.to_owned(), |reason| reason.to_lowercase());
+    Refused::new(&reason, error_chain(error.as_ref()))
+}
+
+/// A session has its host's roles, even on the hub's own machine.
+async fn connect(home: &Home, request: &ActRequest) -> anyhow::Result<Client> {
+    if request.on_behalf_of.is_empty() { Client::connect(home).await } else { Client::connect_as_host(home).await }
+}
+
 /// A refusal's reason is the hub's in lower case, or `hub_unreachable`, or `unconfirmed` when the outcome is not known.
-pub async fn through_hub(home: &Home, mut request: ActRequest) -> Result<ActResponse, Refused> {
-    // A session has its host's roles, even on the hub's own machine.
-    let is_for_session = !request.on_behalf_of.is_empty();
-    let connect =
-        async || if is_for_session { Client::connect_as_host(home).await } else { Client::connect(home).await };
-    let connected = connect().await;
-    let mut client = Ok(connected.map_err(|error| Refused::new("hub_unreachable", error_chain(error.as_ref())))?);
+pub async fn through_hub(home: &Home, request: ActRequest) -> Result<ActResponse, Refused> {
+    through(connect(home, &request).await.map_err(as_refusal)?, home, request).await
+}
+
+/// As [`through_hub`], for a caller that has dialled already.
+pub async fn through(client: Client, home: &Home, mut request: ActRequest) -> Result<ActResponse, Refused> {
+    let mut client = Ok(client);
     let expiry = Instant::now() + request.ttl();
     let longest = request.action.clone().unwrap_or_default().longest() + MARGIN;
     let (mut backoff, mut is_repeat) = (Backoff::default(), false);
@@ -48,7 +62,7 @@ pub async fn through_hub(home: &Home, mut request: ActRequest) -> Result<ActResp
             return Err(unconfirmed());
         }
         sleep(backoff.next_delay()).await;
-        (client, is_repeat) = (connect().await, true);
+        (client, is_repeat) = (connect(home, &request).await, true);
     }
 }
 

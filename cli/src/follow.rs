@@ -1,4 +1,4 @@
-//! A watch that carries on by itself when the hub goes away.
+//! A watch that carries on by itself when the hub goes away, and what it takes to follow one session.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use sitrep_proto::{
     dial::DialError,
     enrol::within_deadline,
     refusal::{self, CallError},
-    v1::{SessionFilter, WatchRequest, WatchResponse},
+    v1::{Session, SessionFilter, State, WatchRequest, WatchResponse, WatchType, watch_response::Subject},
 };
 use tokio::{
     sync::watch,
@@ -101,4 +101,26 @@ impl<'a> Follower<'a> {
         }
         Err(failure)
     }
+}
+
+/// What a change says of the session that is being followed.
+pub enum News {
+    Changed(Box<Session>),
+    Removed,
+}
+
+/// The narrowest filter that a session passes for the rest of its life.
+pub fn around(session: &Session) -> SessionFilter {
+    SessionFilter { hosts: vec![session.host.clone()], all: true, ..SessionFilter::default() }
+}
+
+pub fn news_of(id: &str, change: WatchResponse) -> Option<News> {
+    let is_removal = change.r#type() == WatchType::Remove;
+    let Some(Subject::Session(session)) = change.subject else { return None };
+    (session.id == id).then(|| if is_removal { News::Removed } else { News::Changed(session.into()) })
+}
+
+/// Whether there is no use in waiting for it any longer.
+pub fn is_beyond_hope(session: &Session) -> bool {
+    session.is_dead() || session.state() == State::Failed
 }

@@ -25,12 +25,17 @@ pub fn xdg_directory(variable: &str, default: &str) -> Result<PathBuf> {
 impl Home {
     pub fn locate() -> Result<Self> {
         if let Some(home) = Self::chosen()? {
-            return Ok(Self { config_file: home.join("config.toml"), state: home });
+            return Ok(Self::at(home));
         }
         Ok(Self {
             config_file: xdg_directory("XDG_CONFIG_HOME", ".config")?.join("sitrep/config.toml"),
             state: xdg_directory("XDG_STATE_HOME", ".local/state")?.join("sitrep"),
         })
+    }
+
+    /// With everything in one directory.
+    pub fn at(directory: PathBuf) -> Self {
+        Self { config_file: directory.join("config.toml"), state: directory }
     }
 
     /// `SITREP_HOME`, made absolute.

@@ -3,7 +3,9 @@
 mod client;
 mod commands;
 mod config;
+mod context;
 mod control;
+mod demo;
 mod follow;
 mod home;
 #[cfg(target_os = "linux")]
@@ -11,11 +13,10 @@ mod mcp;
 mod output;
 mod shown;
 mod signals;
+mod this_host;
 mod tui;
 
 use std::{io, process::ExitCode};
-
-use clap::Parser;
 
 const USAGE: u8 = 2;
 
@@ -32,7 +33,7 @@ fn main() -> ExitCode {
     if let Some(code) = mcp::run_if_called() {
         return code;
     }
-    let cli = match commands::Cli::try_parse() {
+    let cli = match commands::Cli::read() {
         Ok(cli) => cli,
         // A usage error quotes what it was given.
         Err(error) if error.use_stderr() => {

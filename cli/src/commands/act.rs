@@ -8,15 +8,14 @@ use std::{
 use anyhow::{Result, ensure};
 use sitrep_proto::{
     json,
-    refusal::Refused,
     v1::{ActRequest, ActResponse, Interrupt, Stop, action::Kind},
 };
 
-use super::{Context, show, wait::DEAD_OR_FAILED};
+use super::{Context, show};
 use crate::{
     client::Client,
-    control,
-    output::{self, style::Text},
+    control::{self, as_refusal},
+    output::{self, progress, style::Text},
 };
 
 #[derive(clap::Args)]
@@ -26,15 +25,6 @@ pub struct StopArgs {
     /// Do not ask, even if you did not launch it
     #[arg(short, long)]
     yes: bool,
-}
-
-/// Says why, and gives the exit code.
-pub fn refuse(context: &Context, refused: &Refused) -> Result<ExitCode> {
-    if context.json {
-        output::print_json(&json::refusal(&refused.reason, &refused.message))?;
-    }
-    output::complain(&refused.message);
-    Ok(if refused.reason == "dead" { DEAD_OR_FAILED.into() } else { ExitCode::FAILURE })
 }
 
 pub fn confirm(context: &Context, response: &ActResponse) -> Result<ExitCode> {
@@ -48,10 +38,7 @@ pub fn confirm(context: &Context, response: &ActResponse) -> Result<ExitCode> {
 }
 
 pub async fn carry_out(context: &Context, request: ActRequest) -> Result<ExitCode> {
-    match control::through_hub(&context.home, request).await {
-        Ok(response) => confirm(context, &response),
-        Err(refused) => refuse(context, &refused),
-    }
+    confirm(context, &control::through_hub(&context.home, request).await?)
 }
 
 /// `-` stands for stdin.
@@ -64,18 +51,19 @@ pub async fn interrupt(args: show::Args, context: Context) -> Result<ExitCode> {
 }
 
 pub async fn stop(args: StopArgs, context: Context) -> Result<ExitCode> {
-    let client = Client::connect(&context.home).await?;
-    let (mut name, mut is_confirmed) = (args.session, args.yes);
-    if !is_confirmed && io::stdin().is_terminal() {
-        let (session, _) = client.session(name).await?;
-        if !session.was_launched_by(client.name()) && !session.is_dead() {
-            output::note(output::sessions::verdict(&session));
-            output::say("You did not launch this session. Stop it? [y/N]");
-            let reply = io::stdin().lines().next().transpose()?.unwrap_or_default();
-            ensure!(matches!(&*reply.trim().to_lowercase(), "y" | "yes"), "it was left running");
-            is_confirmed = true;
-        }
-        name = session.id;
+    let request = |session: &str, is_confirmed| ActRequest::on_session(session, Kind::Stop(Stop { is_confirmed }));
+    if args.yes || !io::stdin().is_terminal() {
+        return carry_out(&context, request(&args.session, args.yes)).await;
     }
-    carry_out(&context, ActRequest::on_session(&name, Kind::Stop(Stop { is_confirmed }))).await
+    let client = Client::connect(&context.home).await.map_err(as_refusal)?;
+    let (session, _) = client.session(args.session).await.map_err(as_refusal)?;
+    let must_ask = !session.was_launched_by(client.name()) && !session.is_dead();
+    if must_ask {
+        output::note(output::sessions::verdict(&session));
+        output::say("You did not launch this session. Stop it? [y/N]");
+        let reply = io::stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(matches!(&*reply.trim().to_lowercase(), "y" | "yes"), "it was left running");
+        progress::show("Stopping it");
+    }
+    confirm(&context, &control::through(client, &context.home, request(&session.id, must_ask)).await?)
 }

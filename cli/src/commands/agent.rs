@@ -12,11 +12,11 @@ use sitrep_proto::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, whoami};
+use super::Context;
 use crate::{
     client::Client,
     config::{self, Config, Label},
-    output, signals,
+    output, signals, this_host,
 };
 
 #[derive(clap::Args)]
@@ -79,7 +79,7 @@ pub async fn serve(context: &Context, stopping: CancellationToken) -> Result<()>
     let agent = Agent::open(Options {
         directory: home.agent(),
         credentials: home.identity(),
-        host: Host { allows_control: config.allow_control, ..whoami::this_host(context, &catalogue)? },
+        host: Host { allows_control: config.allow_control, ..this_host::describe(context, &catalogue)? },
         catalogue,
         tmux_sockets: config.tmux_sockets.clone(),
         private: config.private,

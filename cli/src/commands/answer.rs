@@ -4,7 +4,12 @@ use anyhow::Result;
 use sitrep_proto::v1::{ActRequest, Answer, Session, action::Kind};
 
 use super::{Context, act};
-use crate::{client::Client, control, output, shown};
+use crate::{
+    client::Client,
+    control::{self, as_refusal},
+    output::{self, progress},
+    shown,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,9 +28,9 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     let (mut name, mut prompt_id) = (args.session, args.prompt);
+    let client = Client::connect(&context.home).await.map_err(as_refusal)?;
     if prompt_id.is_none() {
-        let client = Client::connect(&context.home).await?;
-        let session = client.with_prompt(client.session(name).await?.0).await;
+        let session = client.with_prompt(client.session(name).await.map_err(as_refusal)?.0).await;
         if !context.json {
             session.prompt.iter().flat_map(output::sessions::prompt).for_each(output::note);
         }
@@ -34,13 +39,10 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
         name = session.id;
     }
     let answer = Answer { prompt_id: prompt_id.unwrap_or_default(), choice: args.choice, is_text: args.text };
-    match control::through_hub(&context.home, ActRequest::on_session(&name, Kind::Answer(answer))).await {
-        Ok(answered) => {
-            // Whatever it asks next has not been shown, and is not to be held against the next answer.
-            let session = answered.session.clone().map(|session| Session { prompt: None, ..session });
-            shown::note(&context.home, &session);
-            act::confirm(&context, &answered)
-        }
-        Err(refused) => act::refuse(&context, &refused),
-    }
+    progress::show("Answering");
+    let answered = control::through(client, &context.home, ActRequest::on_session(&name, Kind::Answer(answer))).await?;
+    // Whatever it asks next has not been shown, and is not to be held against the next answer.
+    let session = answered.session.clone().map(|session| Session { prompt: None, ..session });
+    shown::note(&context.home, &session);
+    act::confirm(&context, &answered)
 }

@@ -38,6 +38,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
 
 /// Returns when the user detaches.
 pub fn enter(session: &Session, host: &Host) -> Result<()> {
+    output::progress::end();
     let words = command_line(session, host)?;
     let mut command = Command::new(&words[0]);
     if !words.iter().any(|word| word == "switch-client") {

@@ -3,13 +3,18 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context as _, Result, ensure};
+use bytesize::ByteSize;
 use serde_json::{Value, json};
 use sitrep_hub::backup::{self, NewBackup, Restored, Summary};
 use sitrep_proto::{enrol::within_deadline, refusal::CallError, time, v1::BackupRequest};
 use tokio::time::timeout;
 
 use super::Context;
-use crate::{client::Client, output, signals};
+use crate::{
+    client::Client,
+    output::{self, progress},
+    signals,
+};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
@@ -46,10 +51,15 @@ pub async fn backup(BackupArgs { file }: BackupArgs, context: Context) -> Result
 async fn fetch(context: &Context, partial: &mut NewBackup) -> Result<()> {
     let mut membership = Client::connect(&context.home).await?.membership();
     let mut chunks = within_deadline(membership.backup(BackupRequest {})).await?;
+    let mut written = ByteSize(0);
     loop {
+        progress::show(format!("Writing the backup, {written} so far"));
         let next = timeout(LONGEST_SILENCE, chunks.message()).await.ok();
         match next.context("the hub went silent, so no backup was written")?.map_err(CallError)? {
-            Some(chunk) => partial.write(&chunk.data)?,
+            Some(chunk) => {
+                partial.write(&chunk.data)?;
+                written += chunk.data.len() as u64;
+            }
             None => return Ok(()),
         }
     }

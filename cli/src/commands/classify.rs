@@ -4,7 +4,7 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use serde_json::json;
 use sitrep_agent::screen::Reading;
 use sitrep_proto::{
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let catalogue = context.catalogue()?;
-    let harness = super::harness_named(&catalogue, &args.harness)?;
+    let harness = catalogue.named(&args.harness).map_err(|unknown| anyhow!(unknown))?;
     let capture = match args.file.filter(|path| path.as_os_str() != "-") {
         Some(path) => {
             File::open(&path).and_then(read_end).with_context(|| format!("cannot read {}", path.display()))?

@@ -1,7 +1,4 @@
-use std::{
-    collections::HashMap,
-    io::{self, Write},
-};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use sitrep_proto::{
@@ -94,7 +91,7 @@ async fn export(client: &Client, mut request: ListEventsRequest, mut left: usize
     loop {
         let page = within_deadline(client.fleet().list_events(request.clone())).await?;
         let lines: String = page.events.iter().take(left).map(|event| format!("{}\n", json::event(event))).collect();
-        io::stdout().write_all(lines.as_bytes())?;
+        output::print_raw(lines.as_bytes())?;
         left = left.saturating_sub(page.events.len());
         if left == 0 || page.next_page_token.is_empty() {
             return Ok(());

@@ -20,7 +20,7 @@ const DEADLINE: Duration = Duration::from_millis(800);
 pub fn run_if_called() -> bool {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let [command, rest @ ..] = &arguments[..] else { return false };
-    if command != "hook" || rest == ["--help"] {
+    if command != "hook" || rest == ["--help"] || rest == ["-h"] {
         return false;
     }
     std::panic::set_hook(Box::new(|_| process::exit(0)));

@@ -46,6 +46,7 @@ pub async fn run(args: Args, Context { home, config, .. }: Context) -> Result<()
     {
         bail!("this machine has already joined as {}; add --force to give that up and join afresh", identity.name);
     }
+    output::progress::show("Reaching the hub");
     let joined = enrol::join(&token, &name, &home.identity()).await?;
     // The certificate is what names the machine, so a config file that is read-only does no harm.
     if let Err(error) = config::store_name(&home.config_file, name.as_str()) {

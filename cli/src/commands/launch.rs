@@ -11,7 +11,7 @@ use sitrep_proto::{
 use super::{Context, act};
 use crate::{
     control,
-    output::{self, style::Text},
+    output::{self, progress, style::Text},
 };
 
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ pub struct VerifyArgs {
 }
 
 /// The name under which this machine's agent reports.
-pub fn own_name(context: &Context) -> Result<Option<String>> {
+fn own_name(context: &Context) -> Result<Option<String>> {
     Ok(Credentials::load(&context.home.identity())?.map(|joined| joined.identity.name))
 }
 
@@ -72,10 +72,8 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
         prompt: act::text_or_stdin(args.prompt.unwrap_or_default())?,
         arguments: args.arguments,
     };
-    match control::through_hub(&context.home, ActRequest::on_host(&host, Kind::Launch(launch))).await {
-        Ok(launched) => announce(&context, &launched),
-        Err(refused) => act::refuse(&context, &refused),
-    }
+    progress::show(format!("Starting {} on {host}", launch.harness));
+    announce(&context, &control::through_hub(&context.home, ActRequest::on_host(&host, Kind::Launch(launch))).await?)
 }
 
 /// The new session's id goes to stdout, for scripts.
@@ -88,6 +86,7 @@ pub fn announce(context: &Context, launched: &sitrep_proto::v1::ActResponse) -> 
 
 pub async fn verify(args: VerifyArgs, context: Context) -> Result<ExitCode> {
     let host = host_or_own(args.host, &context)?;
+    progress::show(format!("Starting {} on {host}, and waiting for its model to answer", args.harness));
     let verify = Verify { harness: args.harness, arguments: args.arguments };
     act::carry_out(&context, ActRequest::on_host(&host, Kind::Verify(verify))).await
 }

@@ -5,12 +5,14 @@ mod act;
 mod agent;
 mod annotate;
 mod answer;
-pub mod attach;
+mod attach;
 mod away;
 mod backup;
 mod classify;
+mod demo;
 #[cfg(target_os = "linux")]
 mod doctor;
+mod examples;
 mod explain;
 mod filters;
 mod history;
@@ -21,6 +23,7 @@ mod hub;
 mod join;
 mod launch;
 mod ls;
+mod manual;
 mod members;
 mod notify;
 mod peek;
@@ -42,20 +45,25 @@ mod up;
 mod wait;
 mod watch;
 mod web;
-pub mod whoami;
+mod whoami;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
-use clap::{Parser, Subcommand};
-use sitrep_agent::harness::{Catalogue, Harness};
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use sitrep_proto::{error_chain, json, refusal::Refused};
 use tokio::runtime;
 
-use crate::{config::Config, home::Home};
+use crate::{
+    config::Config,
+    context::Context,
+    home::Home,
+    output::{self, progress},
+};
 
 /// See every AI coding session on every VM: which needs you, and which has died.
 ///
-/// With no command, lists the sessions. Start with `sitrep up`.
+/// With no command, lists the sessions. Start with `sitrep up`, or look round with `sitrep demo`.
 #[derive(Parser)]
 #[command(name = "sitrep", version)]
 pub struct Cli {
@@ -162,54 +170,81 @@ enum Command {
     /// Keep the agent or hub running across logouts and reboots
     #[cfg(target_os = "linux")]
     Service(service::Args),
+    /// Try sitrep on a simulated fleet, which touches nothing of yours
+    Demo,
+    /// Print a shell's completion script
+    Completions(manual::CompletionsArgs),
+    /// Write the man pages into a directory
+    Man(manual::ManArgs),
 }
 
-/// What every command starts from.
-pub struct Context {
-    pub home: Home,
-    pub config: Config,
-    pub json: bool,
-}
-
-impl Context {
-    pub fn catalogue(&self) -> Result<Catalogue> {
-        Ok(Catalogue::load(&self.home.config_file.with_file_name("rules"))?)
-    }
-}
-
-fn harness_named<'a>(catalogue: &'a Catalogue, id: &str) -> Result<&'a Harness> {
-    let known = || catalogue.iter().map(|harness| harness.id.as_str()).collect::<Vec<_>>().join(", ");
-    catalogue.get(id).map(AsRef::as_ref).ok_or_else(|| anyhow!("{id:?} is not a harness; there are: {}", known()))
+/// The whole command line, with its examples.
+fn definition() -> clap::Command {
+    examples::attach(Cli::command(), "sitrep")
 }
 
 impl Cli {
+    pub fn read() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&definition().try_get_matches()?)
+    }
+
     pub fn run(self) -> Result<ExitCode> {
-        let command = self.command.unwrap_or_else(|| Command::Ls(ls::Args::default()));
+        let outcome = self.command.unwrap_or_else(|| Command::Ls(ls::Args::default())).start(self.json);
+        progress::end();
+        let Some(refused) = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Refused>()) else {
+            return outcome;
+        };
+        if self.json {
+            output::print_json(&json::refusal(&refused.reason, &refused.message))?;
+        }
+        output::complain(&error_chain(refused));
+        Ok(if refused.reason == "dead" { wait::DEAD_OR_FAILED.into() } else { ExitCode::FAILURE })
+    }
+}
+
+impl Command {
+    fn start(self, json: bool) -> Result<ExitCode> {
         // A prompt needs the name even when the config is broken.
-        if let Command::Whoami(args) = &command
+        if let Self::Whoami(args) = &self
             && args.is_brief()
         {
-            return whoami::run_briefly(args, self.json).map(|()| ExitCode::SUCCESS);
+            return whoami::run_briefly(args, json).map(|()| ExitCode::SUCCESS);
         }
         let home = Home::locate()?;
-        let context = Context { config: Config::load(&home.config_file)?, home, json: self.json };
-        let mut builder = if command.serves_a_fleet() {
+        let has_settings = !matches!(self, Self::Demo | Self::Completions(_) | Self::Man(_));
+        let config = if has_settings { Config::load(&home.config_file)? } else { Config::default() };
+        let mut builder = if self.serves_a_fleet() {
             runtime::Builder::new_multi_thread()
         } else {
             runtime::Builder::new_current_thread()
         };
         let runtime = builder.enable_all().build()?;
-        let outcome = runtime.block_on(command.run(context));
+        self.first_wait().into_iter().for_each(progress::show);
+        let outcome = runtime.block_on(self.run(Context { config, home, json }));
         // A name lookup that hangs must not hold up the exit.
         runtime.shutdown_background();
         outcome
     }
-}
 
-impl Command {
+    /// What to say on a terminal if it is slow to print anything. Those that may read stdin first say it themselves.
+    fn first_wait(&self) -> Option<&'static str> {
+        use Command::*;
+        Some(match self {
+            Ls(_) | Show(_) | Explain(_) | Wait(_) | Watch(_) | History(_) | Hosts | Top(_) | Attach(_) | Answer(_)
+            | Resume(_) | Ack(_) | Mute(_) | Away(_) | Web(_) | Name(_) | Token(_) | Revoke(_) | Forget(_)
+            | Backup(_) => "Waiting for the hub",
+            Peek(_) | Interrupt(_) | Stop(_) => "Waiting for the hub and the session's host",
+            Notify(_) => "Trying each channel",
+            Restore(_) => "Checking and restoring the backup",
+            #[cfg(target_os = "linux")]
+            Doctor => "Checking the hub, and asking each harness for its version",
+            _ => return None,
+        })
+    }
+
     fn serves_a_fleet(&self) -> bool {
         match self {
-            Self::Hub(_) => true,
+            Self::Hub(_) | Self::Demo => true,
             #[cfg(target_os = "linux")]
             Self::Up(_) => true,
             _ => false,
@@ -243,7 +278,7 @@ impl Command {
             Self::Ack(args) => annotate::acknowledge(args, context).await,
             Self::Name(args) => annotate::name(args, context).await,
             Self::Classify(args) => classify::run(args, &context),
-            Self::Whoami(args) => whoami::run(&args, &context),
+            Self::Whoami(_) => whoami::run(&context),
             Self::Mute(args) => annotate::mute(args, context).await,
             Self::Away(args) => away::run(args, context).await,
             Self::Top(args) => Box::pin(top::run(args, context)).await,
@@ -267,6 +302,9 @@ impl Command {
             Self::Restore(args) => backup::restore(args, &context),
             #[cfg(target_os = "linux")]
             Self::Service(args) => service::run(args, &context),
+            Self::Demo => Box::pin(demo::run(context.json)).await,
+            Self::Completions(args) => manual::completions(args),
+            Self::Man(args) => manual::man(args),
         }
         .map(|()| ExitCode::SUCCESS)
     }

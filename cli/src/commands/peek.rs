@@ -6,7 +6,7 @@ use sitrep_proto::{
     v1::{ActRequest, Peek, action::Kind},
 };
 
-use super::{Context, act};
+use super::Context;
 use crate::{
     control,
     output::{
@@ -27,10 +27,7 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     let request = ActRequest::on_session(&args.session, Kind::Peek(Peek { lines: args.lines.unwrap_or(0) }));
-    let response = match control::through_hub(&context.home, request).await {
-        Ok(response) => response,
-        Err(refused) => return act::refuse(&context, &refused),
-    };
+    let response = control::through_hub(&context.home, request).await?;
     shown::note(&context.home, &response.session);
     if context.json {
         output::print_json(&json::outcome(&response))?;

@@ -1,14 +1,18 @@
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use serde_json::json;
 use sitrep_proto::{
     json, time,
     v1::{ActRequest, Resume, Session, SessionFilter, action::Kind},
 };
 
-use super::{Context, act, launch};
-use crate::{client::Client, control, output};
+use super::{Context, launch};
+use crate::{
+    client::Client,
+    control,
+    output::{self, progress},
+};
 
 /// The sessions that one reboot took are all given the time of that boot, or of the agent's return.
 const SAME_REBOOT_MS: u64 = 60_000;
@@ -34,10 +38,8 @@ fn request(session: &str) -> ActRequest {
 
 pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     let Some(session) = args.session else { return after_reboot(args.host.unwrap_or_default(), &context).await };
-    match control::through_hub(&context.home, request(&session)).await {
-        Ok(resumed) => launch::announce(&context, &resumed),
-        Err(refused) => act::refuse(&context, &refused),
-    }
+    progress::show(format!("Resuming {session}"));
+    launch::announce(&context, &control::through_hub(&context.home, request(&session)).await?)
 }
 
 /// Those that had a terminal and a conversation of their own, and are not back yet.
@@ -62,10 +64,12 @@ async fn after_reboot(host: String, context: &Context) -> Result<ExitCode> {
     let filter = SessionFilter { hosts: vec![host.clone()], all: true, ..SessionFilter::default() };
     let client = Client::connect(&context.home).await?;
     let sessions = client.sessions(filter).await?.items;
+    let known = client.hosts().await?.items.into_iter().find(|it| it.name == host);
     let down_at =
-        client.hosts().await?.items.into_iter().find(|it| it.name == host).and_then(|it| it.last_boot_ended_at);
+        known.with_context(|| format!("no host is called {host:?}; `sitrep hosts` lists them"))?.last_boot_ended_at;
     let (mut outcomes, mut code) = (Vec::new(), ExitCode::SUCCESS);
     for session in taken_by_reboot(&sessions, time::to_ms(down_at)) {
+        progress::show(format!("Resuming {}", session.id));
         let outcome = control::through_hub(&context.home, request(&session.id)).await;
         outcomes.push(match outcome {
             Ok(resumed) if context.json => json::outcome(&resumed),

@@ -10,7 +10,12 @@ use super::{
     Context, act,
     wait::{self, TIMED_OUT},
 };
-use crate::{config::Span, control, output, shown};
+use crate::{
+    config::Span,
+    control,
+    output::{self, progress},
+    shown,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,11 +38,12 @@ pub struct Args {
 pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     let mut request = ActRequest::on_session(&args.session, Kind::Send(Send { text: act::text_or_stdin(args.text)? }));
     request.id = args.id.unwrap_or(request.id);
-    let sent = match control::through_hub(&context.home, request).await {
-        Ok(sent) if args.wait => sent,
-        Ok(sent) => return act::confirm(&context, &sent),
-        Err(refused) => return act::refuse(&context, &refused),
-    };
+    progress::show("Sending");
+    let sent = control::through_hub(&context.home, request).await?;
+    if !args.wait {
+        return act::confirm(&context, &sent);
+    }
+    progress::show("Sent; waiting for its turn to end");
     let mut session = sent.session.clone().unwrap_or_default();
     let following = wait::follow(&context.home, &mut session, &[State::Ready, State::Waiting]);
     let code = tokio::time::timeout(args.timeout.0, following).await.unwrap_or(Ok(TIMED_OUT))?;

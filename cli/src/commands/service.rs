@@ -3,10 +3,10 @@
 use std::{env, fs, path::Path, process::Command};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use clap::{Subcommand, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 use sitrep_proto::{credentials::Credentials, files};
 
-use super::Context;
+use super::{Cli, Context};
 use crate::{
     home::{self, Home},
     output::{self, style::Text},
@@ -20,15 +20,22 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Write the unit, enable it and start it. Its settings come from the config file
+    /// Write the unit, enable it and start it. Its settings come from FLAGS and the config file
     Install {
+        /// The command that the unit runs
         service: Service,
         /// Only print the unit
         #[arg(long)]
         print: bool,
+        /// For that command, such as --allow-control. Give paths in full
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
     },
     /// Stop the unit and delete it
-    Remove { service: Service },
+    Remove {
+        /// The command that the unit runs
+        service: Service,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -55,18 +62,33 @@ impl Service {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let directory = home::xdg_directory("XDG_CONFIG_HOME", ".config")?.join("systemd/user");
     match args.action {
-        Action::Install { service, print: true } => Ok(output::print(unit(service)?.lines().map(Text::plain))?),
-        Action::Install { service, .. } => install(service, &directory, &context.home),
+        Action::Install { service, print, flags } => {
+            check(service, &flags)?;
+            let unit = unit(service, &flags)?;
+            if print {
+                return Ok(output::print(unit.lines().map(Text::plain))?);
+            }
+            install(service, &unit, &directory, &context.home)
+        }
         Action::Remove { service } => remove(service, &directory),
     }
 }
 
-fn install(service: Service, directory: &Path, home: &Home) -> Result<()> {
+/// A unit with a wrong flag would fail for ever, and only in its log.
+fn check(service: Service, flags: &[String]) -> Result<()> {
+    let (command, flags) = (service.command(), flags.iter().map(String::as_str));
+    let Err(error) = Cli::try_parse_from(["sitrep", command].into_iter().chain(flags)) else { return Ok(()) };
+    let error = error.to_string();
+    let cause = error.lines().next().and_then(|line| line.strip_prefix("error: ")).unwrap_or("it would not start");
+    bail!("{cause}; `sitrep {command} --help` lists its flags")
+}
+
+fn install(service: Service, unit: &str, directory: &Path, home: &Home) -> Result<()> {
     let has_hub = Credentials::load(&home.identity())?.is_some() || home.admin().exists();
     ensure!(service != Service::Agent || has_hub, "this machine has not joined a hub; run `sitrep join TOKEN` first");
     let (name, path) = (service.unit_name(), directory.join(service.unit_name()));
     fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
-    files::write_atomically(&path, unit(service)?.as_bytes())?;
+    files::write_atomically(&path, unit.as_bytes())?;
 
     // Lingering comes first, because it starts the user's systemd where no login has.
     let lingering = call("loginctl", &["enable-linger", &rustix::process::getuid().as_raw().to_string()]);
@@ -116,7 +138,7 @@ fn quoted(word: &str) -> String {
     format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('\n', "\\n"))
 }
 
-fn unit(service: Service) -> Result<String> {
+fn unit(service: Service, flags: &[String]) -> Result<String> {
     let program = env::current_exe().context("cannot tell where this program is")?;
     // PATH is how the agent tells which harnesses are installed.
     let inherited = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME"].map(|name| (name, env::var_os(name)));
@@ -132,7 +154,7 @@ fn unit(service: Service) -> Result<String> {
          StartLimitIntervalSec=0\n\
          \n\
          [Service]\n\
-         ExecStart={program} {command}\n\
+         ExecStart={program} {command}{flags}\n\
          {environment}\
          # Sessions that the agent has launched outlive it.\n\
          KillMode=process\n\
@@ -143,6 +165,7 @@ fn unit(service: Service) -> Result<String> {
          [Install]\n\
          WantedBy=default.target\n",
         command = service.command(),
+        flags = flags.iter().map(|flag| format!(" {}", quoted(&flag.replace('$', "$$")))).collect::<String>(),
         program = quoted(&program.to_string_lossy()),
     ))
 }

@@ -7,13 +7,11 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 use sitrep_agent::setup::{Change, Direction, Launcher, RECIPES, Recipe, SettingsFile, SetupError};
 
-use super::{Context, whoami::Badge};
+use super::Context;
 use crate::{
     home::Home,
-    output::{
-        self,
-        style::{self, Text},
-    },
+    output::{self, style::Text},
+    this_host::Badge,
 };
 
 pub const HOSTNAME_FIX: &str =
@@ -136,7 +134,7 @@ fn report(harness: &str, path: &Path, change: &Change, is_dry_run: bool, as_json
     let action = if is_dry_run { format!("would {verb}") } else { past.to_owned() };
     output::say(&format!("{harness}: {action} {}", path.display()));
     if is_dry_run && !as_json {
-        output::print(diff(path, change).lines().map(diff_line))?;
+        output::print(diff(path, change).lines().map(output::diff::line))?;
     }
     Ok(())
 }
@@ -146,16 +144,6 @@ fn diff(path: &Path, Change { before, after }: &Change) -> String {
         [before, after].map(|text| if text.is_some() { path.to_string_lossy() } else { "/dev/null".into() });
     let [old, new] = [before, after].map(|text| text.as_deref().unwrap_or_default());
     TextDiff::from_lines(old, new).unified_diff().header(&old_name, &new_name).to_string()
-}
-
-fn diff_line(line: &str) -> Text {
-    let style = match line.chars().next() {
-        Some('+') => style::GOOD,
-        Some('-') => style::BAD,
-        _ => style::PLAIN,
-    };
-    // `Text` would fold a run of tabs into one space.
-    Text::styled(&line.replace('\t', "    "), style)
 }
 
 fn explain(harness: &str, error: &SetupError, direction: Direction) -> String {

@@ -13,7 +13,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::whoami::Badge;
+use crate::this_host::Badge;
 
 const MAX_BYTES: u64 = 1 << 20;
 const INPUT_DEADLINE: Duration = Duration::from_secs(1);
@@ -39,7 +39,7 @@ pub fn run_if_called() -> bool {
     let is_outermost = env::var_os(NESTED).is_none();
     let input = if io::stdin().is_terminal() { Vec::new() } else { gather(io::stdin(), INPUT_DEADLINE, || false).0 };
     #[cfg(target_os = "linux")]
-    let telling = is_outermost.then(|| usage::tell(&input)).flatten();
+    let telling = is_outermost.then(|| tell_usage(&input)).flatten();
     let theirs = rest.iter().find(|word| *word != "--").and_then(|command| output_of(command, input));
     let theirs = theirs.unwrap_or_default();
     let name = is_outermost.then(indicator).unwrap_or_default();
@@ -101,31 +101,11 @@ fn read_aside(source: impl Read + Send + 'static) -> Receiver<Vec<u8>> {
     chunks
 }
 
+/// It has a thread of its own, because a stopped agent may never accept.
 #[cfg(target_os = "linux")]
-mod usage {
-    use std::{io, sync::mpsc, thread};
-
-    use serde_json::Value;
-    use sitrep_agent::local;
-    use sitrep_proto::v1::Usage;
-
-    use crate::home::Home;
-
-    /// It has a thread of its own, because a stopped agent may never accept.
-    pub fn tell(input: &[u8]) -> Option<mpsc::Receiver<io::Result<()>>> {
-        let (usage, directory) = (of(&serde_json::from_slice(input).ok()?)?, Home::locate().ok()?.agent());
-        let (sender, done) = mpsc::sync_channel(1);
-        thread::Builder::new().spawn(move || sender.send(local::tell_usage(&directory, usage))).ok()?;
-        Some(done)
-    }
-
-    fn of(status: &Value) -> Option<Usage> {
-        let model = status["model"]["display_name"].as_str().or(status["model"]["id"].as_str())?;
-        let percent = status["context_window"]["used_percentage"].as_f64();
-        Some(Usage {
-            model: model.to_owned(),
-            context_percent: percent.map(|percent| percent.clamp(0.0, 100.0).round() as u32),
-            cost_usd: status["cost"]["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0),
-        })
-    }
+fn tell_usage(input: &[u8]) -> Option<Receiver<io::Result<()>>> {
+    let (usage, directory) = (sitrep_agent::harness::claude::usage(input)?, crate::home::Home::locate().ok()?.agent());
+    let (sender, done) = mpsc::sync_channel(1);
+    thread::Builder::new().spawn(move || sender.send(sitrep_agent::local::tell_usage(&directory, usage))).ok()?;
+    Some(done)
 }

@@ -18,7 +18,10 @@ use super::{Context, attach, filters::Filters};
 use crate::{
     client::Client,
     follow::Follower,
-    output::style::{BAD, Text},
+    output::{
+        progress,
+        style::{BAD, Text},
+    },
     signals,
     tui::{App, Top},
 };
@@ -43,6 +46,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     let app = App::new(filter.all, time::to_ms(hub_now));
     let ((link, is_connected), (queue, changes)) = (watch::channel(true), mpsc::channel(QUEUED_CHANGES));
     let mut follower = Follower::start(&home, filter).await?.quietly(link);
+    progress::end();
     let stopping = signals::stop_signal()?;
     signals::stop_at_hangup(&stopping)?;
     let mut top = Top { app, home: home.clone(), changes, is_connected, errands: JoinSet::new(), stopping };

@@ -3,11 +3,18 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use sitrep_proto::{
     json,
-    v1::{Session, SessionFilter, State, WatchType, watch_response::Subject},
+    v1::{Session, State},
 };
 
 use super::Context;
-use crate::{client::Client, config::Span, follow::Follower, home::Home, output, shown};
+use crate::{
+    client::Client,
+    config::Span,
+    follow::{self, Follower, News},
+    home::Home,
+    output::{self, progress},
+    shown,
+};
 
 pub const TIMED_OUT: u8 = 3;
 pub const DEAD_OR_FAILED: u8 = 4;
@@ -26,6 +33,7 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     let (mut session, _) = Client::connect(&context.home).await?.session(args.session).await?;
+    progress::show(format!("Waiting for {}", session.id));
     let outcome = tokio::time::timeout(args.timeout.0, follow(&context.home, &mut session, &args.states)).await;
     let code = outcome.unwrap_or(Ok(TIMED_OUT))?;
     shown::note(&context.home, [&session]);
@@ -42,8 +50,7 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
 
 /// Keeps `session` up to date until there is an exit code.
 pub async fn follow(home: &Home, session: &mut Session, wanted: &[State]) -> Result<u8> {
-    let filter = SessionFilter { hosts: vec![session.host.clone()], all: true, ..SessionFilter::default() };
-    let mut follower = Follower::start(home, filter).await?;
+    let mut follower = Follower::start(home, follow::around(session)).await?;
     loop {
         if wanted.contains(&session.state()) {
             if session.has_unread_dialog() {
@@ -52,17 +59,13 @@ pub async fn follow(home: &Home, session: &mut Session, wanted: &[State]) -> Res
                 session.prompt = latest.prompt;
             }
             return Ok(0);
-        } else if session.is_dead() || session.state() == State::Failed {
+        } else if follow::is_beyond_hope(session) {
             return Ok(DEAD_OR_FAILED);
         }
-        let change = follower.next().await?;
-        let is_removal = change.r#type() == WatchType::Remove;
-        match change.subject {
-            Some(Subject::Session(latest)) if latest.id == session.id && is_removal => {
-                bail!("{} is no longer listed", latest.id)
-            }
-            Some(Subject::Session(latest)) if latest.id == session.id => *session = latest,
-            _ => {}
+        match follow::news_of(&session.id, follower.next().await?) {
+            Some(News::Changed(latest)) => *session = *latest,
+            Some(News::Removed) => bail!("{} is no longer listed", session.id),
+            None => {}
         }
     }
 }

@@ -32,6 +32,7 @@ struct Printer {
 
 pub async fn run(args: Args, context: Context) -> Result<()> {
     let mut follower = Follower::start(&context.home, args.filters.into()).await?;
+    output::progress::end();
     let mut printer = Printer::default();
     loop {
         let change = follower.next().await?;

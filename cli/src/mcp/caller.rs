@@ -3,7 +3,7 @@
 use sitrep_agent::local::{self, LocalError, Standing};
 use sitrep_proto::{error_chain, refusal::Refused};
 
-use crate::{commands::Context, config::Config, home::Home};
+use crate::{config::Config, context::Context, home::Home};
 
 pub struct Caller {
     pub context: Context,

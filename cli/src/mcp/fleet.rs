@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use sitrep_proto::{
     json, names,
-    v1::{Session, SessionFilter, State},
+    v1::{Session, SessionFilter},
 };
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
     lookup::Seen,
     tool::{Effect, Outcome, Tool},
 };
-use crate::commands::whoami;
+use crate::{follow, this_host};
 
 /// As long as `sitrep wait` waits.
 pub const WAIT: Duration = Duration::from_secs(600);
@@ -31,7 +31,7 @@ impl Tool for WhoAmI {
 
     async fn run(self, caller: &Caller) -> Outcome {
         let context = &caller.context;
-        let mut host = context.catalogue().and_then(|it| whoami::this_host(context, &it)).map_err(bad_config)?;
+        let mut host = context.catalogue().and_then(|it| this_host::describe(context, &it)).map_err(bad_config)?;
         host.tame();
         Ok(json!({
             "name": host.name,
@@ -115,7 +115,7 @@ impl Tool for WaitForSession {
             return Err(invalid("states: name at least one"));
         }
         let matches = |session: &Session| self.states.iter().any(|state| state.0 == session.state());
-        let is_over = |session: &Session| matches(session) || session.is_dead() || session.state() == State::Failed;
+        let is_over = |session: &Session| matches(session) || follow::is_beyond_hope(session);
         let start = caller.find(&self.session.0).await?;
         let seen = caller.wait(start, self.timeout_seconds.map_or(WAIT, |it| it.0), is_over).await?;
         let mut result = seen.json();

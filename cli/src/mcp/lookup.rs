@@ -5,17 +5,21 @@ use std::time::Duration;
 use serde_json::Value;
 use sitrep_proto::{
     enrol::within_deadline,
-    error_chain, json,
-    refusal::{self, CallError, Refused},
-    v1::{Session, SessionFilter, WatchRequest, WatchType, watch_response::Subject},
+    json,
+    refusal::Refused,
+    v1::{Session, SessionFilter, WatchRequest},
 };
 use tokio::time::{sleep, timeout};
 
 use super::caller::Caller;
-use crate::{client::Client, output};
+use crate::{
+    client::Client,
+    control::{UNREACHABLE, as_refusal},
+    follow::{self, News},
+    output,
+};
 
 pub const HUB_AWAY: &str = "this machine's agent is not connected to a hub; `sitrep doctor` says why";
-const UNREACHABLE: &str = "hub_unreachable";
 pub const NO_SUCH_SESSION: &str = "no_such_session";
 const DIAL: Duration = Duration::from_secs(3);
 /// How often a wait looks while it cannot watch the hub.
@@ -45,19 +49,13 @@ impl Seen {
     }
 }
 
-fn from_hub(error: anyhow::Error) -> Refused {
-    let status = error.downcast_ref().map(|CallError(status)| status).filter(|it| !refusal::is_transient(it));
-    let reason = status.and_then(refusal::reason).map_or(UNREACHABLE.to_owned(), |reason| reason.to_lowercase());
-    Refused::new(&reason, error_chain(error.as_ref()))
-}
-
 impl Caller {
     async fn hub(&self) -> Result<Client, Refused> {
         if self.standing().await.is_ok_and(|standing| !standing.has_hub) {
             return Err(Refused::new(UNREACHABLE, HUB_AWAY));
         }
         let connected = timeout(DIAL, Client::connect(&self.context.home)).await;
-        connected.map_err(|_| Refused::new(UNREACHABLE, "the hub did not answer in time"))?.map_err(from_hub)
+        connected.map_err(|_| Refused::new(UNREACHABLE, "the hub did not answer in time"))?.map_err(as_refusal)
     }
 
     async fn sessions_here(&self) -> Vec<Session> {
@@ -66,11 +64,12 @@ impl Caller {
 
     /// In the order of `sitrep ls`. With the hub away an empty list would mislead, so it is a refusal.
     pub async fn list(&self, filter: SessionFilter) -> Result<Vec<Seen>, Refused> {
-        let listed = async { self.hub().await?.sessions(filter.clone()).await.map_err(from_hub) };
+        let listed = async { self.hub().await?.sessions(filter.clone()).await.map_err(as_refusal) };
         let (mut sessions, away) = match listed.await {
             Ok(listing) => (listing.items, None),
             Err(away) if away.reason == UNREACHABLE => {
-                let here: Vec<_> = self.sessions_here().await.into_iter().filter(|it| passes(it, &filter)).collect();
+                let mut here = self.sessions_here().await;
+                here.retain(|it| filter.admits(it, it.state(), it.attention));
                 if here.is_empty() {
                     return Err(away);
                 }
@@ -88,7 +87,7 @@ impl Caller {
 
     /// The hub is a moment behind the agent, which matters just after a launch or a send.
     pub async fn find(&self, name: &str) -> Result<Seen, Refused> {
-        let told = async { self.hub().await?.session(name.to_owned()).await.map_err(from_hub) };
+        let told = async { self.hub().await?.session(name.to_owned()).await.map_err(as_refusal) };
         match tokio::join!(told, self.sessions_here()) {
             (Ok((told, _)), here) => {
                 Ok(Seen::of(match here.into_iter().find(|it| it.id == told.id && it.episode > told.episode) {
@@ -146,28 +145,16 @@ impl Caller {
 
     /// `None` when the hub cannot be watched, or no longer lists the session.
     async fn watch(&self, start: &Session, is_over: impl Fn(&Session) -> bool) -> Option<Session> {
-        let filter = SessionFilter { hosts: vec![start.host.clone()], all: true, ..SessionFilter::default() };
-        let request = WatchRequest { filter: Some(filter), ..WatchRequest::default() };
+        let request = WatchRequest { filter: Some(follow::around(start)), ..WatchRequest::default() };
         let mut changes = within_deadline(self.hub().await.ok()?.fleet().watch(request)).await.ok()?;
         loop {
-            let change = changes.message().await.ok()??;
-            let is_removal = change.r#type() == WatchType::Remove;
-            match change.subject {
-                Some(Subject::Session(session)) if session.id == start.id && (is_removal || is_over(&session)) => {
-                    return Some(session).filter(|_| !is_removal);
-                }
+            match follow::news_of(&start.id, changes.message().await.ok()??) {
+                Some(News::Changed(session)) if is_over(&session) => return Some(*session),
+                Some(News::Removed) => return None,
                 _ => {}
             }
         }
     }
-}
-
-fn passes(session: &Session, filter: &SessionFilter) -> bool {
-    (filter.hosts.is_empty() || filter.hosts.contains(&session.host))
-        && filter.labels.iter().all(|(key, value)| session.labels.get(key) == Some(value))
-        && (filter.harnesses.is_empty() || filter.harnesses.contains(&session.harness))
-        && (filter.states.is_empty() || filter.states.contains(&session.state))
-        && (session.attention || !filter.attention)
 }
 
 /// As the hub reads a name, except that only the hub knows aliases.

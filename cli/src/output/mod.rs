@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod hosts;
+pub mod progress;
 pub mod sessions;
 pub mod style;
 pub mod table;
@@ -19,6 +20,7 @@ const MESSAGE_BYTES: usize = 4000;
 
 pub fn print(lines: impl IntoIterator<Item = Text>) -> io::Result<()> {
     let rendered: String = lines.into_iter().map(|line| format!("{line}\n")).collect();
+    progress::end();
     let mut out = anstream::stdout().lock();
     out.write_all(rendered.as_bytes())?;
     out.flush()
@@ -30,7 +32,13 @@ pub fn lines(text: &str) -> Vec<Text> {
 }
 
 pub fn print_json(value: &serde_json::Value) -> io::Result<()> {
-    writeln!(io::stdout(), "{value:#}")
+    print_raw(format!("{value:#}\n").as_bytes())
+}
+
+/// What is for another program to read.
+pub fn print_raw(bytes: &[u8]) -> io::Result<()> {
+    progress::end();
+    io::stdout().write_all(bytes)
 }
 
 /// A message, which may have several lines.
@@ -41,6 +49,7 @@ pub fn say(message: &str) {
 }
 
 pub fn note(line: Text) {
+    progress::end();
     drop(writeln!(anstream::stderr(), "{line}"));
 }
 
