@@ -9,6 +9,8 @@ mod backup;
 mod bad_input;
 mod browser;
 mod commands;
+mod compatibility;
+mod demo;
 mod durability;
 mod hooks;
 mod http;

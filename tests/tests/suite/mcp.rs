@@ -70,8 +70,11 @@ impl Server {
     }
 
     pub fn tools(&self) -> BTreeSet<String> {
-        let listing = self.reply(self.request("tools/list", json!({})));
-        listing["result"]["tools"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect()
+        self.listing().iter().map(|it| it["name"].as_str().unwrap().into()).collect()
+    }
+
+    pub fn listing(&self) -> Vec<Value> {
+        self.reply(self.request("tools/list", json!({})))["result"]["tools"].as_array().unwrap().clone()
     }
 
     pub fn begin(&self, tool: &str, input: Value) -> u64 {

@@ -6,6 +6,7 @@ mod discovery;
 mod endings;
 mod fleet;
 mod indicator;
+mod installing;
 mod lifecycle;
 mod matrix;
 mod reports;

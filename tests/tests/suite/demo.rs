@@ -1,0 +1,46 @@
+//! `sitrep demo`.
+
+use serde_json::{Value, json};
+use sitrep_tests::machine::{Machine, has};
+
+#[test]
+fn the_demo_moves_can_be_acted_on_and_leaves_nothing_behind() {
+    let desk = Machine::local();
+    desk.write("own/config.toml", "not even TOML");
+    desk.run("mkdir ../../tmp");
+    let root = desk.root.display();
+    let demo = desk.start(&format!("env TMPDIR={root}/tmp SITREP_HOME={root}/own sitrep demo --json"));
+    demo.await_line(json!({}));
+    let (_, started) = demo.json_lines().remove(0);
+    // Every command below reaches the demo through this link.
+    desk.run(&format!("ln -s {} $SITREP_HOME", started["home"]));
+
+    let sessions = desk.list("ls");
+    let is_marked = json!({"labels": {"simulated": "yes"}, "source": "simulation"});
+    assert!(sessions.len() == 6 && sessions.iter().all(|it| has(it, &is_marked)), "{sessions:#?}");
+    let states: Vec<_> = sessions.iter().map(|it| it["state"].as_str().unwrap()).collect();
+    assert_eq!(states[..3], ["waiting", "failed", "ready"]);
+
+    let (link, asking) = (started["url"].as_str().unwrap(), &sessions[0]);
+    let curl = "curl -qfsS --noproxy '*' -b ../../cookies -c ../../cookies";
+    desk.run(&format!("{curl} '{link}'"));
+    let site = link.split("/login").next().unwrap();
+    let press = |action: &str, body: Value| -> Value {
+        let url = format!("{site}/api/v1/sessions/{}/{action}", asking["id"].as_str().unwrap());
+        serde_json::from_str(&desk.run(&format!("{curl} -H 'Origin: {site}' -d '{body}' {url}"))).unwrap()
+    };
+    let screen = press("peek", json!({}))["output"].as_str().unwrap().to_owned();
+    assert!(screen.starts_with("[a simulated screen]") && screen.contains("cargo add governor"), "{screen}");
+    desk.refuses("sitrep answer sim-api:api allow --prompt stale", &["changed or gone"]);
+    let answered = press("answer", json!({"prompt_id": asking["prompt"]["id"], "choice": "allow"}));
+    assert!(has(&answered, &json!({"message": "allowed once", "session": {"state": "working"}})), "{answered:#}");
+
+    assert_eq!(desk.attempt("sitrep send sim-api:billing hello").code, 4);
+    assert_eq!(desk.json("resume sim-api:billing")["session"]["resumed_from"], sessions[1]["id"]);
+    desk.refuses("sitrep launch claude --host sim-web --cwd /", &["simulated"]);
+    let later = desk.json("show sim-web:docs")["summary"].clone();
+    sitrep_tests::wait::until("its next step", || desk.json("show sim-web:docs"), |it| it["summary"] != later);
+
+    assert_eq!(demo.stop("INT"), Some(0));
+    assert_eq!(desk.run("cd ../..; find tmp own home -mindepth 1 | sort"), "home/app\nown/config.toml");
+}
