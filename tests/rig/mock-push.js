@@ -44,6 +44,8 @@ server.on("request", async (request, response) => {
   const claims = await verify(request.headers.authorization ?? "");
   const sealed = await buffer(request);
   if (sealed.length > 4096) throw new Error("it is larger than a push service must take");
+  const recordBytes = sealed.length - 21 - sealed[20];
+  if (sealed.readUInt32BE(16) <= recordBytes) throw new Error("its record size is not greater than its record");
   const opened = ece.decrypt(sealed, { version: "aes128gcm", privateKey: browserKey, authSecret: keys.auth });
   console.log(JSON.stringify({ path: request.url, headers: request.headers, claims, message: JSON.parse(opened) }));
   response.writeHead(Number(status)).end();

@@ -1,5 +1,7 @@
 //! Browsers' Web Push subscriptions: one for each login, for as long as that login lasts.
 
+use std::ops::Range;
+
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use serde::{Deserialize, Serialize};
 use web_push_native::{Auth, p256::PublicKey};
@@ -9,6 +11,9 @@ use crate::{fleet::Fleet, refusal::Refusal, shared::Shared};
 
 const PREFIX: &str = "push/";
 const MOST: usize = 100;
+/// In the header of an encrypted message, after the salt.
+const RECORD_SIZE_FIELD: Range<usize> = 16..20;
+const RECORD_SIZE: u32 = 4096;
 
 /// As a browser's `PushSubscription` gives it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -35,7 +40,10 @@ impl Subscription {
         let decode = |key: &str| BASE64.decode(key.trim_end_matches('=').replace('+', "-").replace('/', "_")).ok();
         let public = PublicKey::from_sec1_bytes(&decode(&self.keys.p256dh)?).ok()?;
         let auth: [u8; 16] = decode(&self.keys.auth)?.try_into().ok()?;
-        web_push_native::encrypt(payload, &public, &Auth::from(auth)).ok()
+        let mut sealed = web_push_native::encrypt(payload, &public, &Auth::from(auth)).ok()?;
+        // RFC 8291 wants a record size greater than the record, and the crate gives its exact one. No key depends on it.
+        sealed.get_mut(RECORD_SIZE_FIELD)?.copy_from_slice(&RECORD_SIZE.to_be_bytes());
+        Some(sealed)
     }
 }
 
