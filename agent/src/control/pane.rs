@@ -34,7 +34,10 @@ impl Pane {
         // tmux takes a word that ends in a semicolon for the end of the command.
         let words = words.iter().map(|word| word.strip_suffix(';').map_or(word.clone(), |rest| format!("{rest}\\;")));
         command.args(SIZE).arg("--").args(words);
-        command.args([";", "set-option", "-w", "-t", &format!("={name}:"), "remain-on-exit", "on"]);
+        let session = format!("={name}:");
+        command.args([";", "set-option", "-w", "-t", &session, "remain-on-exit", "on"]);
+        // With this on in the user's tmux.conf, a session that nobody is attached to would end at once.
+        command.args([";", "set-option", "-t", &session, "destroy-unattached", "off"]);
         // Given with -c, the directory would be read as a format, which can run commands.
         command.current_dir(directory).env("PWD", directory).process_group(0);
         let output = finish(command, "").await?;

@@ -9,7 +9,7 @@ use super::{
     command,
     server::{NAME, REPORTING_TOOLS, TIMEOUT_SECONDS},
     text::{self, Flaw},
-    tui_items::{checked, parse, start},
+    toml::{checked, parse, start},
 };
 
 const SERVERS: &str = "mcp_servers";

@@ -7,8 +7,7 @@ use jsonc_parser::common::Ranged;
 use serde_json::json;
 
 use super::{
-    hooks,
-    json::{Dialect, Document},
+    json::{Dialect, Document, settle},
     members::{self, Place},
     text::{self, Flaw},
 };
@@ -19,7 +18,7 @@ const ADDED_ITEM: &str = "sitrep-added-hostname";
 const ADDED_KEY: &str = "sitrep-added-this-list";
 
 pub fn add(text: &str) -> Result<String, Flaw> {
-    hooks::settle(text, Dialect::WithComments, |document| {
+    settle(text, Dialect::WithComments, |document| {
         let place = Place::find(document, PATH)?;
         let Some(array) = place.array()? else { return Ok(Some(place.filled(json!(our_list(document))))) };
         let items = members::strings(array);
@@ -36,7 +35,7 @@ pub fn add(text: &str) -> Result<String, Flaw> {
 }
 
 pub fn remove(text: &str) -> Result<String, Flaw> {
-    hooks::settle(text, Dialect::WithComments, |document| Ok(next_removal(document)))
+    settle(text, Dialect::WithComments, |document| Ok(next_removal(document)))
 }
 
 fn next_removal(document: &Document<'_>) -> Option<String> {

@@ -1,13 +1,11 @@
 //! sitrep's entries in `{"hooks": {EVENT: [{"hooks": [{"type": "command", "command": ...}]}]}}`.
-//!
-//! Each step makes one splice and the text is parsed again, so offsets are never stale and the result always parses.
 
 use jsonc_parser::{ast, common::Ranged};
 use serde_json::json;
 
 use super::{
     command,
-    json::{Container, Dialect, Document},
+    json::{Container, Dialect, Document, settle},
     members::{only, with_string},
     text::Flaw,
 };
@@ -26,19 +24,6 @@ pub fn add(text: &str, dialect: Dialect, events: &[&str], command: &str) -> Resu
 
 pub fn remove(text: &str, dialect: Dialect) -> Result<String, Flaw> {
     settle(text, dialect, |document| Ok(find_ours(document).last().map(|found| without(document, found))))
-}
-
-/// Takes steps until there is none left.
-pub fn settle(
-    text: &str,
-    dialect: Dialect,
-    step: impl Fn(&Document<'_>) -> Result<Option<String>, Flaw>,
-) -> Result<String, Flaw> {
-    let mut text = text.to_owned();
-    loop {
-        let Some(next) = step(&Document::parse(&text, dialect)?)? else { return Ok(text) };
-        text = next;
-    }
 }
 
 fn next_addition(document: &Document<'_>, events: &[&str], command: &str) -> Result<Option<String>, Flaw> {

@@ -31,6 +31,19 @@ pub struct Container {
     pub members: Vec<Range<usize>>,
 }
 
+/// Takes steps until there is none left. The text is parsed again after each, so offsets are never stale.
+pub fn settle(
+    text: &str,
+    dialect: Dialect,
+    step: impl Fn(&Document<'_>) -> Result<Option<String>, Flaw>,
+) -> Result<String, Flaw> {
+    let mut text = text.to_owned();
+    loop {
+        let Some(next) = step(&Document::parse(&text, dialect)?)? else { return Ok(text) };
+        text = next;
+    }
+}
+
 pub fn span(node: &impl Ranged) -> Range<usize> {
     node.start()..node.end()
 }

@@ -15,6 +15,7 @@ mod record;
 mod server;
 mod status_line;
 mod text;
+mod toml;
 mod tui_items;
 mod whole_file;
 

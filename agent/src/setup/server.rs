@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     command, hooks,
-    json::{Dialect, Document},
+    json::{Dialect, Document, settle},
     members::{self, Place},
     text::Flaw,
 };
@@ -80,7 +80,7 @@ fn claude_rules() -> [String; REPORTING_TOOLS.len()] {
 }
 
 pub fn allow_in_claude(text: &str) -> Result<String, Flaw> {
-    hooks::settle(text, Dialect::Strict, |document| {
+    settle(text, Dialect::Strict, |document| {
         let place = Place::find(document, ALLOWED)?;
         let Some(array) = place.array()? else { return Ok(Some(place.filled(json!(claude_rules())))) };
         let missing = claude_rules().into_iter().find(|rule| !members::strings(array).contains(&Some(rule)));
@@ -91,7 +91,7 @@ pub fn allow_in_claude(text: &str) -> Result<String, Flaw> {
 /// A rule cannot be marked, so these count as ours only beside our hooks.
 pub fn disallow_in_claude(text: &str) -> Result<String, Flaw> {
     let rules = claude_rules();
-    hooks::settle(text, Dialect::Strict, |document| {
+    settle(text, Dialect::Strict, |document| {
         let Some(place) = Place::find(document, ALLOWED).ok().filter(|_| hooks::are_in(document)) else {
             return Ok(None);
         };

@@ -7,7 +7,10 @@ use std::ops::Range;
 
 use toml_edit::{Array, Document, Item};
 
-use super::text::{self, Flaw};
+use super::{
+    text::{self, Flaw},
+    toml::{checked, parse, start},
+};
 
 pub struct List {
     key: &'static str,
@@ -144,19 +147,6 @@ fn without_ours(text: &str, list: &List, added_key: bool) -> Result<String, Flaw
         }
     };
     Ok(text::splice(text, range, ""))
-}
-
-pub fn parse(text: &str) -> Result<Document<&str>, Flaw> {
-    Document::parse(text).map_err(|error| Flaw::at(text, start(error.span()), error.message()))
-}
-
-pub fn checked(edited: String) -> Result<String, Flaw> {
-    parse(&edited)?;
-    Ok(edited)
-}
-
-pub fn start(span: Option<Range<usize>>) -> usize {
-    span.unwrap_or_default().start
 }
 
 fn find_line(text: &str, marker: &str) -> Option<Range<usize>> {

@@ -18,6 +18,7 @@ fn a_launched_session_outlives_its_agents_stop_crash_and_upgrade() {
     let _hub = vm.start_hub("hub");
     // It is where npm puts it, which is not on the agent's PATH.
     vm.write("home/.npm-global/bin/pi", PI);
+    vm.write("home/.tmux.conf", "set -g destroy-unattached on\n");
     vm.run("chmod +x ~/.npm-global/bin/pi; cp /srv/bin/sitrep /srv/installed");
     let path = "/srv/rig:/srv/tools/programs/bin:/usr/bin:/bin:/usr/sbin:/sbin";
     let start = || {
@@ -37,6 +38,7 @@ fn a_launched_session_outlives_its_agents_stop_crash_and_upgrade() {
         vm.run(&format!("{first}\nkill -{signal} -{}", agent.pid));
         agent.exit_code();
         vm.await_session(json!({"id": session["id"], "liveness": "unknown"}));
+        vm.refuses("sitrep resume --rebooted --host vm-a", &["once its agent is back"]);
         agent = start();
         vm.await_session(same.clone());
     }
