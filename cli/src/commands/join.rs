@@ -55,7 +55,10 @@ pub async fn run(args: Args, Context { home, config, .. }: Context) -> Result<()
     let addresses: Vec<_> = joined.addresses.iter().map(Address::to_string).collect();
     output::say(&format!("Joined the hub at {} as {name}.", addresses.join(", ")));
     if joined.roles.contains(&Role::Agent) {
-        output::say("`sitrep agent` reports this machine's sessions; `sitrep service install agent` keeps it running.");
+        output::say(
+            "`sitrep agent` reports this machine's sessions; `sitrep service install agent` keeps it running.\n\
+             Give either --allow-control to answer sessions from elsewhere. `sitrep setup` makes their status instant.",
+        );
     }
     Ok(())
 }

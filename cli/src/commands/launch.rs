@@ -1,6 +1,10 @@
 //! `launch` and `verify`.
 
-use std::{path, process::ExitCode};
+use std::{
+    io::{self, IsTerminal},
+    path,
+    process::ExitCode,
+};
 
 use anyhow::{Context as _, Result};
 use sitrep_proto::{
@@ -76,9 +80,9 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
     announce(&context, &control::through_hub(&context.home, ActRequest::on_host(&host, Kind::Launch(launch))).await?)
 }
 
-/// The new session's id goes to stdout, for scripts.
+/// The new session's id goes to stdout, for scripts. A terminal has it in the message.
 pub fn announce(context: &Context, launched: &sitrep_proto::v1::ActResponse) -> Result<ExitCode> {
-    if !context.json {
+    if !context.json && !io::stdout().is_terminal() {
         output::print(launched.session.iter().map(|session| Text::plain(&session.id)))?;
     }
     act::confirm(context, launched)

@@ -1,12 +1,12 @@
 use anyhow::Result;
 use sitrep_proto::{
     json,
-    v1::{Host, SessionFilter},
+    v1::{Host, Role, SessionFilter},
 };
 
 use super::{Context, filters::Filters};
 use crate::{
-    client::Client,
+    client::{self, Client},
     output::{self, style::Text},
     shown,
 };
@@ -31,7 +31,8 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     let mut hosts = client.hosts().await?;
     hosts.items.retain(|host| filter.hosts.is_empty() || filter.hosts.contains(&host.name));
     if sessions.items.is_empty() {
-        output::say(&what_next(&filter, &hosts.items));
+        let roles = client::credentials(&context.home)?.map(|it| it.roles).unwrap_or_default();
+        output::say(&what_next(&filter, &hosts.items, &roles));
     } else {
         output::print(output::sessions::table(&sessions.items, sessions.now_ms, output::width()))?;
     }
@@ -45,7 +46,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     Ok(())
 }
 
-fn what_next(filter: &SessionFilter, hosts: &[Host]) -> String {
+fn what_next(filter: &SessionFilter, hosts: &[Host], roles: &[Role]) -> String {
     let online = hosts.iter().filter(|host| host.status().is_reachable()).count();
     let narrowing = SessionFilter { all: false, attention: false, ..filter.clone() };
     if narrowing != SessionFilter::default() {
@@ -56,6 +57,8 @@ fn what_next(filter: &SessionFilter, hosts: &[Host]) -> String {
         "No host is online. Run `sitrep agent` on each; `sitrep hosts` lists them.".to_owned()
     } else if filter.attention {
         "Nothing needs you.".to_owned()
+    } else if roles == [Role::Agent] {
+        "No sessions here. This machine sees only its own; `sitrep ls` on the hub shows every VM's.".to_owned()
     } else {
         format!(
             "No sessions on {} online. Start Claude Code, Codex or Pi as you always do, and it shows up here.\n  \

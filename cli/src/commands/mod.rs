@@ -38,6 +38,7 @@ mod service;
 mod setup;
 mod show;
 pub mod statusline;
+mod stop;
 mod token;
 mod top;
 #[cfg(target_os = "linux")]
@@ -103,7 +104,7 @@ enum Command {
     /// Start a harness in a new tmux session
     Launch(launch::Args),
     /// End one session
-    Stop(act::StopArgs),
+    Stop(stop::Args),
     /// Reopen a dead session's conversation
     Resume(resume::Args),
     /// Check that a harness starts and can reach its model
@@ -271,7 +272,7 @@ impl Command {
             Self::Send(args) => return send::run(args, context).await,
             Self::Interrupt(args) => return act::interrupt(args, context).await,
             Self::Launch(args) => return launch::run(args, context).await,
-            Self::Stop(args) => return act::stop(args, context).await,
+            Self::Stop(args) => return stop::run(args, context).await,
             Self::Resume(args) => return resume::run(args, context).await,
             Self::Verify(args) => return launch::verify(args, context).await,
             Self::Hosts => hosts::run(context).await,

@@ -2,9 +2,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use sitrep_hub::PublicUrl;
 use sitrep_proto::{
     enrol::within_deadline,
-    v1::{ChannelOutcome, TestChannelsRequest, alert_service_client::AlertServiceClient},
+    v1::{ChannelOutcome, GetAudienceRequest, TestChannelsRequest, alert_service_client::AlertServiceClient},
 };
 
 use super::Context;
@@ -29,7 +30,8 @@ enum Action {
 }
 
 pub async fn run(Args { action: Action::Test }: Args, context: Context) -> Result<ExitCode> {
-    let mut alerts = AlertServiceClient::new(Client::connect(&context.home).await?.channel());
+    let client = Client::connect(&context.home).await?;
+    let mut alerts = AlertServiceClient::new(client.channel());
     let outcomes = within_deadline(alerts.test_channels(TestChannelsRequest {})).await?.outcomes;
     ensure!(
         !outcomes.is_empty(),
@@ -37,13 +39,22 @@ pub async fn run(Args { action: Action::Test }: Args, context: Context) -> Resul
          or turn notifications on in the dashboard"
     );
     if context.json {
-        let as_json = |ChannelOutcome { name, kind, error }: &ChannelOutcome| json!({"name": name, "kind": kind, "ok": error.is_empty(), "error": Some(error).filter(|it| !it.is_empty())});
+        let as_json = |ChannelOutcome { name, kind, error }: &ChannelOutcome| {
+            let error = Some(error).filter(|it| !it.is_empty());
+            json!({"name": name, "kind": kind, "ok": error.is_none(), "error": error})
+        };
         output::print_json(&outcomes.iter().map(as_json).collect())?;
     } else {
         output::print(outcomes.iter().map(|ChannelOutcome { name, error, .. }| match error.as_str() {
             "" => Text::styled("sent    ", style::GOOD).and(name),
             _ => Text::styled("failed  ", style::BAD).and(&format!("{name}: {error}")),
         }))?;
+        let audience = within_deadline(client.fleet().get_audience(GetAudienceRequest {})).await?.audience;
+        if audience.is_some_and(|it| it.web_url.parse().is_ok_and(|url: PublicUrl| url.is_local())) {
+            output::say(
+                "Alerts link to the dashboard, which only the hub's machine can open until web_url is set there.",
+            );
+        }
     }
     Ok(if outcomes.iter().all(|outcome| outcome.error.is_empty()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Result, ensure};
 use serde_json::json;
 use sitrep_proto::{
     json, time,
@@ -64,11 +64,10 @@ async fn after_reboot(host: String, context: &Context) -> Result<ExitCode> {
     let filter = SessionFilter { hosts: vec![host.clone()], all: true, ..SessionFilter::default() };
     let client = Client::connect(&context.home).await?;
     let sessions = client.sessions(filter).await?.items;
-    let known = client.hosts().await?.items.into_iter().find(|it| it.name == host);
-    let down_at =
-        known.with_context(|| format!("no host is called {host:?}; `sitrep hosts` lists them"))?.last_boot_ended_at;
+    let known = client.hosts().await?.items.into_iter().find(|it| it.name == host).unwrap_or_default();
+    ensure!(known.status().is_reachable(), "{host} is {}; try again once its agent is back", known.status());
     let (mut outcomes, mut code) = (Vec::new(), ExitCode::SUCCESS);
-    for session in taken_by_reboot(&sessions, time::to_ms(down_at)) {
+    for session in taken_by_reboot(&sessions, time::to_ms(known.last_boot_ended_at)) {
         progress::show(format!("Resuming {}", session.id));
         let outcome = control::through_hub(&context.home, request(&session.id)).await;
         outcomes.push(match outcome {
@@ -87,6 +86,7 @@ async fn after_reboot(host: String, context: &Context) -> Result<ExitCode> {
         output::print_json(&outcomes.into())?;
     } else if outcomes.is_empty() {
         output::say(&format!("No conversation that a reboot took from {host} is left to resume."));
+        output::say("If it has only just rebooted, try again once its agent is back.");
     }
     Ok(code)
 }

@@ -4,6 +4,7 @@ use std::{env, fs, path::Path, process::Command};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::{Parser, Subcommand, ValueEnum};
+use sitrep_agent::Agent;
 use sitrep_proto::{credentials::Credentials, files};
 
 use super::{Cli, Context};
@@ -87,6 +88,9 @@ fn install(service: Service, unit: &str, directory: &Path, home: &Home) -> Resul
     let has_hub = Credentials::load(&home.identity())?.is_some() || home.admin().exists();
     ensure!(service != Service::Agent || has_hub, "this machine has not joined a hub; run `sitrep join TOKEN` first");
     let (name, path) = (service.unit_name(), directory.join(service.unit_name()));
+    let is_run_by_hand = !path.exists()
+        && ((service != Service::Hub && Agent::ensure_not_running(&home.agent()).is_err())
+            || (service != Service::Agent && sitrep_hub::ensure_not_running(&home.hub()).is_err()));
     fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
     files::write_atomically(&path, unit.as_bytes())?;
 
@@ -95,11 +99,16 @@ fn install(service: Service, unit: &str, directory: &Path, home: &Home) -> Resul
     let started = [&["daemon-reload"][..], &["enable", &name], &["restart", &name]].into_iter().try_for_each(systemctl);
     if let Err(error) = started {
         bail!(
-            "wrote {} but could not start it ({error:#}); where systemd runs, use `systemctl --user enable --now {name}`",
-            path.display()
+            "wrote {} but could not start it ({error:#}); where systemd runs, use `systemctl --user enable --now {name}`, \
+             and elsewhere run `sitrep {}` yourself",
+            path.display(),
+            service.command()
         );
     }
     output::say(&format!("Started {name}. Its log: journalctl --user -u {name}"));
+    if is_run_by_hand {
+        output::say("sitrep is running here already. Stop that one, and the service takes over.");
+    }
     lingering.context("it will stop when you log out, until you run `sudo loginctl enable-linger $USER`")
 }
 
