@@ -163,7 +163,9 @@ fn public_captures_meet_the_target() {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/public-screens");
     if !directory.is_dir() {
         assert!(env::var_os("CI").is_none(), "{} is absent", directory.display());
-        println!("skipping: {} is absent", directory.display());
+        // The test runner would hide what `eprintln!` prints.
+        let notice = format!("skipping the public captures: {} is absent\n", directory.display());
+        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
         return;
     }
     let (mut captures, mut misses) = (0, Vec::new());
