@@ -91,15 +91,10 @@ fn introduce(link: &str, directory: &Path, as_json: bool) -> Result<()> {
     output::say("Open the dashboard, and answer what is waiting. The link works once:");
     output::print([Text::plain(link)])?;
     let program = env::args().next().unwrap_or_else(|| "sitrep".to_owned());
+    let sitrep = format!("{}='{}' {program}", home::VARIABLE, directory.replace('\'', r"'\''"));
     output::say(&format!(
-        "Or, in another terminal:\n  \
-         export {}='{}'\n  \
-         {program} ls\n  \
-         {program} top\n  \
-         {program} answer sim-api:api allow\n\
-         Ctrl-C ends the demo and removes its files.",
-        home::VARIABLE,
-        directory.replace('\'', r"'\''"),
+        "Or, in another terminal:\n  {sitrep} ls\n  {sitrep} top\n  {sitrep} answer sim-api:api allow"
     ));
+    output::say("Ctrl-C ends the demo and removes its files.");
     Ok(())
 }
