@@ -16,7 +16,7 @@ write_files:
     permissions: "0755"
     content: |
       #!/bin/sh
-      # Run as the user, with the token on stdin. Running it again changes nothing.
+      # Run as the user, with the token on stdin. It is safe to run again.
       set -eu
       token=$(cat)
       has_joined() { ! sitrep whoami --json | grep -q '"hub": null'; }
