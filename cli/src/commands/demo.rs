@@ -58,6 +58,7 @@ async fn open_hub(home: &Home) -> Result<Hub> {
     let free_port = async || TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback");
     let options = Options {
         directory: home.hub(),
+        database: None,
         advertise: Vec::new(),
         hostname: "localhost".to_owned(),
         tuning: Default::default(),

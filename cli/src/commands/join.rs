@@ -57,7 +57,7 @@ pub async fn run(args: Args, Context { home, config, .. }: Context) -> Result<()
     if joined.roles.contains(&Role::Agent) {
         output::say(
             "`sitrep agent` reports this machine's sessions; `sitrep service install agent` keeps it running.\n\
-             Give either --allow-control to answer sessions from elsewhere. `sitrep setup` makes their status instant.",
+             Add --allow-control to answer them from elsewhere. `sitrep setup` makes their status instant.",
         );
     }
     Ok(())
