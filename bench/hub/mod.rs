@@ -1,0 +1,7 @@
+//! Benchmarks of the hub, under simulated agents.
+
+pub mod fleet;
+pub mod history;
+pub mod postgres;
+pub mod throughput;
+pub mod watch;
