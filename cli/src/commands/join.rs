@@ -46,6 +46,7 @@ pub async fn run(args: Args, Context { home, config, .. }: Context) -> Result<()
     {
         bail!("this machine has already joined as {}; add --force to give that up and join afresh", identity.name);
     }
+    output::progress::show("Reaching the hub");
     let joined = enrol::join(&token, &name, &home.identity()).await?;
     // The certificate is what names the machine, so a config file that is read-only does no harm.
     if let Err(error) = config::store_name(&home.config_file, name.as_str()) {
@@ -54,7 +55,10 @@ pub async fn run(args: Args, Context { home, config, .. }: Context) -> Result<()
     let addresses: Vec<_> = joined.addresses.iter().map(Address::to_string).collect();
     output::say(&format!("Joined the hub at {} as {name}.", addresses.join(", ")));
     if joined.roles.contains(&Role::Agent) {
-        output::say("`sitrep agent` reports this machine's sessions; `sitrep service install agent` keeps it running.");
+        output::say(
+            "`sitrep agent` reports this machine's sessions; `sitrep service install agent` keeps it running.\n\
+             Add --allow-control to answer them from elsewhere. `sitrep setup` makes their status instant.",
+        );
     }
     Ok(())
 }

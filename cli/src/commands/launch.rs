@@ -1,6 +1,10 @@
 //! `launch` and `verify`.
 
-use std::{path, process::ExitCode};
+use std::{
+    io::{self, IsTerminal},
+    path,
+    process::ExitCode,
+};
 
 use anyhow::{Context as _, Result};
 use sitrep_proto::{
@@ -11,7 +15,7 @@ use sitrep_proto::{
 use super::{Context, act};
 use crate::{
     control,
-    output::{self, style::Text},
+    output::{self, progress, style::Text},
 };
 
 #[derive(clap::Args)]
@@ -47,7 +51,7 @@ pub struct VerifyArgs {
 }
 
 /// The name under which this machine's agent reports.
-pub fn own_name(context: &Context) -> Result<Option<String>> {
+fn own_name(context: &Context) -> Result<Option<String>> {
     Ok(Credentials::load(&context.home.identity())?.map(|joined| joined.identity.name))
 }
 
@@ -72,15 +76,13 @@ pub async fn run(args: Args, context: Context) -> Result<ExitCode> {
         prompt: act::text_or_stdin(args.prompt.unwrap_or_default())?,
         arguments: args.arguments,
     };
-    match control::through_hub(&context.home, ActRequest::on_host(&host, Kind::Launch(launch))).await {
-        Ok(launched) => announce(&context, &launched),
-        Err(refused) => act::refuse(&context, &refused),
-    }
+    progress::show(format!("Starting {} on {host}", launch.harness));
+    announce(&context, &control::through_hub(&context.home, ActRequest::on_host(&host, Kind::Launch(launch))).await?)
 }
 
-/// The new session's id goes to stdout, for scripts.
+/// The new session's id goes to stdout, for scripts. A terminal has it in the message.
 pub fn announce(context: &Context, launched: &sitrep_proto::v1::ActResponse) -> Result<ExitCode> {
-    if !context.json {
+    if !context.json && !io::stdout().is_terminal() {
         output::print(launched.session.iter().map(|session| Text::plain(&session.id)))?;
     }
     act::confirm(context, launched)
@@ -88,6 +90,7 @@ pub fn announce(context: &Context, launched: &sitrep_proto::v1::ActResponse) -> 
 
 pub async fn verify(args: VerifyArgs, context: Context) -> Result<ExitCode> {
     let host = host_or_own(args.host, &context)?;
+    progress::show(format!("Starting {} on {host}, and waiting for its model to answer", args.harness));
     let verify = Verify { harness: args.harness, arguments: args.arguments };
     act::carry_out(&context, ActRequest::on_host(&host, Kind::Verify(verify))).await
 }

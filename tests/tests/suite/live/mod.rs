@@ -7,6 +7,7 @@ mod endings;
 mod fleet;
 mod hubs;
 mod indicator;
+mod installing;
 mod lifecycle;
 mod matrix;
 mod reports;
