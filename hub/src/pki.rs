@@ -114,8 +114,8 @@ impl Authority {
 
     /// A client certificate, as PEM, for a SubjectPublicKeyInfo.
     pub fn issue_member(&self, id: &str, name: &str, key: &[u8], lifetime: Duration) -> Result<String, PkiError> {
-        // Only the hub checks it, so the margin is for the hub's own clock stepping back.
-        let mut params = params(name, (lifetime / 20).min(Duration::from_secs(3600)), lifetime)?;
+        // Only the hub checks it, so the margin is for the hub's own clock stepping back: by default, 36 hours.
+        let mut params = params(name, lifetime.min(AUTHORITY_LIFETIME) / 20, lifetime)?;
         params.subject_alt_names = vec![SanType::URI(format!("{MEMBER_URI}{id}").try_into()?)];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
         Ok(params.signed_by(&SubjectPublicKeyInfo::from_der(key)?, &self.issuer)?.pem())
