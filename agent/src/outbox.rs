@@ -14,6 +14,7 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sight {
     pub degraded: Vec<String>,
+    /// A session that it does not hold is gone.
     pub sees_processes: bool,
 }
 

@@ -47,6 +47,8 @@ const THOROUGH_INTERVAL: Moment = 30_000;
 const FIRST_LOOK: Moment = 2500;
 /// A program's file is opened just before its process takes on its name.
 const LAUNCH_SCANS: [Moment; 4] = [1, 10, 40, 150];
+/// `sitrep run` announces its command every five seconds.
+const ANNOUNCEMENTS: Moment = 7000;
 /// When it is full, daemons' messages wait in their sockets.
 const QUEUED_NEWS: usize = 256;
 
@@ -127,6 +129,8 @@ pub struct Observer<'a> {
     news: mpsc::Sender<(ProcessId, News)>,
     next_thorough_scan: Moment,
     started: Moment,
+    /// Commands under `sitrep run` that the spool did not know of. No scan finds them, so they must announce themselves.
+    unannounced: Vec<ProcessId>,
     /// Oldest first.
     decisions: Vec<OpenDecision>,
     acts: mpsc::Sender<LocalAct>,
@@ -157,6 +161,7 @@ impl<'a> Observer<'a> {
             news: mpsc::channel(1).0,
             next_thorough_scan: 0,
             started: clock::now(),
+            unannounced: Vec::new(),
         }
     }
 
@@ -213,6 +218,7 @@ impl<'a> Observer<'a> {
         let restored: Vec<Subject> = self.tracker.subjects().cloned().collect();
         self.tick();
         restored.iter().for_each(|subject| self.confirm(subject));
+        self.unannounced = self.discovery.commands_under_run();
     }
 
     fn tick(&mut self) {
@@ -288,9 +294,10 @@ impl<'a> Observer<'a> {
             self.outbox.spool.borrow_mut().push(published, self.outbox.stamp());
             self.outbox.spooled.notify_one();
         }
+        self.unannounced.retain(|id| now < self.started + ANNOUNCEMENTS && !self.watched.contains_key(id));
         let sight = Some(Sight {
             degraded: self.degraded.iter().map(|(source, cause)| format!("{source}: {cause}")).collect(),
-            sees_processes: !self.degraded.contains_key(processes::SOURCE),
+            sees_processes: !self.degraded.contains_key(processes::SOURCE) && self.unannounced.is_empty(),
         });
         self.outbox.sight.send_if_modified(|current| std::mem::replace(current, sight.clone()) != sight);
     }

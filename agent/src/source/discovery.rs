@@ -10,7 +10,10 @@ use super::{
     gauge::Gauge,
     process::{self, Process},
 };
-use crate::{clock, evidence::Moment};
+use crate::{
+    clock,
+    evidence::{Moment, ProcessId},
+};
 
 /// A wrapper has replaced itself with the real program, and that has set its title, by this age.
 const YOUTH: Moment = 5000;
@@ -64,6 +67,14 @@ impl Discovery {
         self.young = found.iter().filter(|it| now <= clock::start_of(it.id) + YOUTH).map(|it| it.id.pid).collect();
         found.sort_by_key(|process| (process.id.start_ticks, process.id.pid));
         Ok(found)
+    }
+
+    /// The children of each `sitrep run` that the last thorough scan saw.
+    pub fn commands_under_run(&self) -> Vec<ProcessId> {
+        let ours = self.names.iter().filter(|(_, (_, name))| name.contains("sitrep"));
+        let runs = (ours.filter_map(|(pid, _)| Process::get(*pid)))
+            .filter(|process| process.command_line().arguments.iter().any(|word| word == "run"));
+        runs.flat_map(|run| Process::children_of(run.id.pid)).map(|child| child.id).collect()
     }
 
     fn list(&mut self) -> io::Result<Vec<i32>> {
