@@ -81,7 +81,7 @@ impl Machine {
         fs::write(self.file(path), content).unwrap();
     }
 
-    fn command(&self, script: &str) -> Command {
+    pub(crate) fn command(&self, script: &str) -> Command {
         let root = self.root.display();
         let variables =
             [format!("HOME={root}/home"), format!("SITREP_HOME={root}/sitrep"), format!("PATH={}", self.path)];

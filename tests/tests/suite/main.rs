@@ -10,6 +10,8 @@ mod bad_input;
 mod browser;
 mod commands;
 mod durability;
+mod faults;
+mod fuzzing;
 mod hooks;
 mod http;
 mod ingestion;
