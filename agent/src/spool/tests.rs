@@ -114,3 +114,71 @@ fn a_newer_format_is_left_alone() {
     assert!(matches!(Spool::open(file.path(), &now()), Err(SpoolError::Newer(_))));
     assert_eq!(fs::read_to_string(&file).unwrap(), "sitrep spool 3 and more");
 }
+
+/// One protobuf field that has a length, written out so that no change to [`Frame`] changes it.
+fn field(tag: u8, content: &[u8]) -> Vec<u8> {
+    let mut bytes = vec![tag << 3 | 2];
+    prost::encode_length_delimiter(content.len(), &mut bytes).unwrap();
+    [&bytes, content].concat()
+}
+
+fn with_checksum(payload: &[u8]) -> Vec<u8> {
+    [&(payload.len() as u32).to_le_bytes()[..], &crc32fast::hash(payload).to_le_bytes(), payload].concat()
+}
+
+/// The frames of a spool of format 1: two updates, a gap, and the acknowledgement of the first.
+fn format_1_frames() -> Vec<Vec<u8>> {
+    let position = |tag, sequence| field(tag, &[0x09, 7, 0, 0, 0, 0, 0, 0, 0, 0x10, sequence]);
+    let stamp = field(2, &[&field(1, b"boot")[..], &[0x10, 100]].concat());
+    let memory = br#"{"subject":{"process":{"pid":41,"start_ticks":9},"thread":null},"stated_task":"two",
+        "report":{"state":"working","summary":"half way","task":null,"next_action":""}}"#;
+    let update = |sequence, task: &[u8]| {
+        let session = [&field(1, b"s1")[..], &[0x28, 1, 0x30, 1, 0xaa, 0x01, 3], task].concat();
+        [position(1, sequence), stamp.clone(), field(3, &field(1, &session)), field(4, memory)].concat()
+    };
+    let gap = [position(1, 3), stamp.clone(), field(5, b"it overflowed")].concat();
+    vec![update(1, b"one"), update(2, b"two"), gap, [field(2, &[]), position(6, 1)].concat()]
+}
+
+fn format_1_spool() -> Vec<u8> {
+    [b"sitrep spool 1".to_vec(), format_1_frames().iter().flat_map(|frame| with_checksum(frame)).collect()].concat()
+}
+
+#[test]
+fn format_1_opens_with_its_updates_and_its_memory() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, format_1_spool()).unwrap();
+    let spool = Spool::open(file.path(), &now()).unwrap();
+    assert_eq!(tasks(&spool), ["two", "gap"]);
+    let first = &pending(&spool)[0];
+    assert_eq!((first.position, first.age_ms), (Some(Position { run: 7, sequence: 2 }), 900));
+    assert_eq!(spool.living().map(|(it, _)| it.memory.subject.process.pid).collect::<Vec<_>>(), [41]);
+}
+
+#[test]
+fn fuzzed_spools_open_and_then_stay_as_they_are() {
+    // Each opening syncs, which in memory costs nothing.
+    let file = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    let open = |bytes: &[u8]| {
+        fs::write(&file, bytes).unwrap();
+        let spool = match Spool::open(file.path(), &now()) {
+            Err(SpoolError::Newer(_)) => return Vec::new(),
+            other => other.unwrap(),
+        };
+        let again = Spool::open(file.path(), &now()).unwrap();
+        assert_eq!((pending(&again), again.inventory(&now())), (pending(&spool), spool.inventory(&now())));
+        assert!(spool.living().count() <= spool.inventory(&now()).len());
+        pending(&spool)
+    };
+    crate::mutation::fuzz(&[format_1_spool()], 500, |bytes| {
+        let is_invented = |update: &Update| match &update.change {
+            Some(Change::Session(observed)) => !["one", "two"].contains(&&*observed.session.as_ref().unwrap().task),
+            other => !matches!(other, Some(Change::Gap(_))),
+        };
+        assert!(!open(bytes).iter().any(is_invented));
+    });
+    // These get past the checksum.
+    crate::mutation::fuzz(&format_1_frames(), 500, |frame| {
+        drop(open(&[format_1_spool(), with_checksum(frame)].concat()))
+    });
+}

@@ -1,0 +1,100 @@
+//! A true record passes, and each way of doctoring it is named.
+
+use std::time::{Duration, Instant};
+
+use sitrep_proto::{time::timestamp, v1::State};
+
+use super::*;
+
+struct Record {
+    journal: Journal,
+    events: Vec<Event>,
+    sightings: Vec<Sighting>,
+    is_trimmed: bool,
+}
+
+fn shown(step: usize, liveness: Liveness) -> Shown {
+    Shown { name: "s0".into(), step: Some(step), state: State::Working, liveness }
+}
+
+/// One session that takes three steps at revisions 10, 20 and 30, and dies at 40.
+fn true_record() -> Record {
+    let (mut journal, at) = (Journal::default(), Instant::now());
+    let name = journal.begin("vm");
+    journal.life(&name).steps = vec![Step::Acknowledged; 3];
+    journal.life(&name).ended_at = Some(at);
+    let mut sightings = Vec::from([News::Reset, News::Synced].map(|news| Sighting { at, revision: 1, news }));
+    let mut events = Vec::new();
+    for (revision, step) in [(10, 0), (20, 1), (30, 2), (40, 2)] {
+        let liveness = if revision == 40 { Liveness::Dead } else { Liveness::Alive };
+        let (host, task, kind, summary) = ("vm".into(), name.clone(), "state".into(), step.to_string());
+        events.push(Event { revision, host, task, kind, summary, liveness: liveness.into(), ..Event::default() });
+        sightings.push(Sighting { at, revision, news: News::Session("vm/1".into(), shown(step, liveness)) });
+    }
+    Record { journal, events, sightings, is_trimmed: false }
+}
+
+fn kinds(found: Vec<String>) -> String {
+    found.iter().map(|line| line.split(':').next().unwrap()).collect::<Vec<_>>().join(", ")
+}
+
+fn verdict(doctor: impl FnOnce(&mut Record)) -> String {
+    let mut record = true_record();
+    doctor(&mut record);
+    let history = History { events: &record.events, is_trimmed: record.is_trimmed };
+    let found = [check_history(&record.journal, &history), check_watcher(&record.journal, &history, &record.sightings)];
+    kinds(found.concat())
+}
+
+#[test]
+fn a_doctored_history_is_caught() {
+    assert_eq!(verdict(|_| {}), "");
+    assert_eq!(verdict(|it| drop(it.events.remove(1))), "lost");
+    assert_eq!(verdict(|it| drop(it.events.pop())), "lost");
+    assert_eq!(verdict(|it| it.events.clear()), "lost, lost");
+    assert_eq!(verdict(|it| it.events[1].summary = "0".into()), "doubled, lost");
+    assert_eq!(verdict(|it| (it.events[0].summary, it.events[1].summary) = ("1".into(), "0".into())), "disorder");
+    assert_eq!(verdict(|it| it.journal.life("s0").steps.truncate(2)), "invented");
+    assert_eq!(verdict(|it| it.events[0].host = "other".into()), "invented, lost");
+    assert_eq!(verdict(|it| it.events[0].time = Some(timestamp(86_400_000))), "misdated");
+    assert_eq!(verdict(|it| it.events[2].set_liveness(Liveness::Dead)), "undead, lost");
+    assert_eq!(verdict(|it| it.journal.life("s0").ended_at = None), "buried alive, buried alive");
+}
+
+#[test]
+fn only_trimming_and_an_admitted_tear_excuse_a_loss() {
+    let trimmed = |index| verdict(|it| (it.is_trimmed, _) = (true, it.events.remove(index)));
+    assert_eq!([trimmed(0), trimmed(1)], ["", "lost"]);
+    let tear = |it: &mut Record| {
+        it.events.remove(1);
+        it.journal.life("s0").steps[1] = Step::Torn;
+        it.journal.tears.insert("vm".into(), 1);
+    };
+    let admit = |it: &mut Record| it.events.push(Event { revision: 50, kind: "gap".into(), ..it.events[0].clone() });
+    assert_eq!([verdict(tear), verdict(admit)], ["gaps", "gaps"]);
+    assert_eq!(verdict(|it| [tear, admit].iter().for_each(|doctor| doctor(it))), "");
+}
+
+#[test]
+fn a_misled_watcher_is_caught() {
+    assert_eq!(verdict(|it| drop(it.sightings.remove(3))), "skipped");
+    assert_eq!(verdict(|it| it.sightings[3].news = News::Synced), "skipped");
+    assert_eq!(verdict(|it| it.sightings[3].news = News::Reset), "");
+    assert_eq!(verdict(|it| it.sightings.insert(3, it.sightings[3].clone())), "repeated");
+    assert_eq!(verdict(|it| it.sightings.push(Sighting { revision: 50, ..it.sightings[3].clone() })), "undead");
+    assert_eq!(verdict(|it| it.journal.life("s0").died_unseen_at = Some(25)), "undead");
+    let later = Instant::now() + Duration::from_secs(3600);
+    assert_eq!(verdict(|it| it.journal.life("s0").ended_at = Some(later)), "buried alive");
+}
+
+#[test]
+fn a_view_that_is_behind_is_caught() {
+    let view = |step, liveness| View::from([("vm/1".to_owned(), shown(step, liveness))]);
+    let (dead, alive, mut journal) = (view(2, Liveness::Dead), view(2, Liveness::Alive), true_record().journal);
+    assert_eq!([&dead, &alive, &View::new()].map(|it| kinds(check_view(&journal, it, true))), ["", "stale", "stale"]);
+    journal.life("s0").ended_at = None;
+    let behind = view(1, Liveness::Alive);
+    assert_eq!([&alive, &behind, &dead].map(|it| kinds(check_view(&journal, it, true))), ["", "stale", "stale"]);
+    let pairs = [(&dead, &dead), (&dead, &alive), (&View::new(), &dead)];
+    assert_eq!(pairs.map(|(hub, watcher)| kinds(check_convergence(hub, watcher))), ["", "diverged", "diverged"]);
+}

@@ -1,0 +1,366 @@
+//! One hub on sled, and a fault in each round. It must run in the [`sandbox`].
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    thread::{self, sleep},
+    time::Duration,
+};
+
+use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, Issuer, KeyPair, SanType};
+use sitrep_proto::{certificate::MEMBER_URI, credentials::Credentials, v1::HostStatus};
+
+use super::{
+    hub::HubProcess,
+    journal::Step,
+    relay::Relay,
+    sandbox::{self, Disk},
+    watcher::Watcher,
+    world::World,
+};
+use crate::{machine::Machine, wait};
+
+const VMS: usize = 2;
+const LIGHT_AGENTS: usize = 6;
+const PACE: Duration = Duration::from_millis(100);
+const CLOCKS: [&str; 2] = ["+1d", "-1d"];
+const LOST_AFTER: Duration = Duration::from_millis(1500);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    HubKilled,
+    AgentKilled,
+    Partition,
+    HalfOpenLink,
+    LostAcks,
+    DeafWatcher,
+    HubDiskFull,
+    AgentDiskFull,
+    TornSpool,
+    WreckedSpool,
+    HubClockOff,
+    AgentClockOff,
+    SuspendedVm,
+    ClonedVm,
+    ExpiredCertificate,
+    HubKilledWhileTrimming,
+}
+
+pub const FAULTS: [Fault; 15] = {
+    use Fault::*;
+    [
+        HubKilled,
+        AgentKilled,
+        Partition,
+        HalfOpenLink,
+        LostAcks,
+        DeafWatcher,
+        HubDiskFull,
+        AgentDiskFull,
+        TornSpool,
+        WreckedSpool,
+        HubClockOff,
+        AgentClockOff,
+        SuspendedVm,
+        ClonedVm,
+        ExpiredCertificate,
+    ]
+};
+
+pub(super) struct Stage {
+    pub world: World,
+    pub hub: HubProcess,
+    hub_disk: Disk,
+    /// For each VM.
+    pub links: Vec<Relay>,
+    disks: Vec<Disk>,
+    /// The light agents and the last watcher are behind it.
+    pub shared_link: Relay,
+    /// The VM that this round's fault strikes.
+    victim: usize,
+}
+
+pub async fn run(rounds: u64, seed: u64) {
+    let mut stage = Stage::set(seed, "", "").await;
+    stage.play(&FAULTS, rounds).await;
+    stage.world.judge().await;
+}
+
+/// History is held to its smallest size, so the checker can ask only for an unbroken tail.
+pub async fn run_trimming(rounds: u64, seed: u64) {
+    let mut stage = Stage::set(seed, "keep_history_size = '1MB'", "").await;
+    stage.world.is_trimmed = true;
+    stage.world.burst(1);
+    stage.play(&[Fault::HubKilledWhileTrimming], rounds).await;
+    let events = stage.world.judge().await;
+    assert!(events.len() > 100 && events.iter().all(|event| event.kind != "joined"), "history was not trimmed");
+}
+
+impl Stage {
+    pub async fn set(seed: u64, config: &str, variables: &str) -> Self {
+        // Nothing listens at the address that it gives out, so nobody can go round the relays.
+        let mut hub = HubProcess::new("--advertise 127.0.0.1:1");
+        let hub_disk = Disk::at(hub.machine.file("sitrep"));
+        hub.configure(&format!("lost_after = '{}ms'\n{config}", LOST_AFTER.as_millis()));
+        hub.start(variables);
+        let mut world = World::new(&hub.machine, vec![hub.address.to_string().parse().unwrap()], seed);
+        let shared_link = Relay::to(hub.address).await;
+        let relayed = [shared_link.address.clone()];
+        world.add_lights(&hub.machine, LIGHT_AGENTS, &relayed, PACE).await;
+        world.watchers.push(Watcher::calling("relayed", world.viewer(&relayed)));
+        let (mut links, mut disks) = (Vec::new(), Vec::new());
+        for _ in 0..VMS {
+            let (vm, link) = (world.add_vm(), Relay::to(hub.address).await);
+            disks.push(Disk::at(vm.machine.file("sitrep")));
+            vm.machine.join(&hub.machine, &format!("--name {} --hub {}", vm.name, link.address));
+            vm.start("");
+            links.push(link);
+        }
+        Self { world, hub, hub_disk, links, disks, shared_link, victim: 0 }
+    }
+
+    async fn play(&mut self, faults: &[Fault], rounds: u64) {
+        for fault in self.world.plan(faults, rounds) {
+            self.world.churn();
+            self.world.settle().await;
+            self.world.begin_round(format!("{fault:?}"));
+            self.victim = self.world.rng.usize(..VMS);
+            self.world.churn();
+            self.inject(fault).await;
+        }
+        self.world.churn();
+    }
+
+    /// Returns once the fault has been felt and its cause is gone.
+    async fn inject(&mut self, fault: Fault) {
+        let victim = self.victim;
+        let moment = Duration::from_millis(self.world.rng.u64(..80));
+        let heads = self.world.rng.bool();
+        match fault {
+            Fault::HubKilled | Fault::HubKilledWhileTrimming => {
+                if heads || matches!(fault, Fault::HubKilledWhileTrimming) {
+                    self.world.burst(1);
+                }
+                sleep(moment);
+                self.hub.stop("KILL");
+                self.world.churn();
+                self.hub.start("");
+            }
+            Fault::AgentKilled => {
+                let agent = self.world.vms[victim].agent.take().unwrap();
+                thread::scope(|scope| {
+                    scope.spawn(move || {
+                        sleep(moment / 2);
+                        agent.stop("KILL")
+                    });
+                    self.world.vms[victim].churn();
+                });
+                if heads {
+                    self.die_unseen();
+                }
+                self.world.vms[victim].start("");
+            }
+            Fault::Partition => {
+                self.on_links(Relay::partition);
+                self.die_unseen();
+                self.on_links(Relay::reset);
+            }
+            Fault::HalfOpenLink => {
+                self.links[victim].strand(heads);
+                self.shared_link.strand(true);
+                let connections = self.connections();
+                self.world.churn();
+                wait::until("a new connection", || self.connections(), |now| *now > connections);
+                self.world.settle().await;
+                self.on_links(Relay::reset);
+            }
+            Fault::LostAcks => {
+                self.on_links(Relay::lose_answers);
+                self.world.lights.iter().for_each(|light| light.act(0));
+                self.world.churn();
+                sleep(moment);
+                if heads {
+                    self.hub.stop("KILL");
+                    self.hub.start("");
+                }
+                self.on_links(Relay::reset);
+            }
+            Fault::DeafWatcher => {
+                self.world.watchers[2].reads.send_replace(false);
+                // More than the stream's window and the hub's buffer hold.
+                self.world.burst(3);
+                self.world.settle().await;
+                self.world.watchers[2].reads.send_replace(true);
+            }
+            Fault::HubDiskFull => self.fill_hub_disk(),
+            Fault::AgentDiskFull => self.fill_agent_disk(),
+            Fault::TornSpool | Fault::WreckedSpool => self.damage_spool(matches!(fault, Fault::WreckedSpool)).await,
+            Fault::HubClockOff => {
+                for clock in CLOCKS {
+                    self.hub.stop("TERM");
+                    sandbox::assert_false_clock(
+                        self.hub.start(&format!("{} FAKETIME={clock}", sandbox::false_clock())),
+                    );
+                    self.world.churn();
+                    self.world.settle().await;
+                }
+                self.hub.stop("TERM");
+                self.hub.start("");
+            }
+            Fault::AgentClockOff => {
+                let clock = CLOCKS[usize::from(heads)];
+                // What was spooled on one clock is sent on the other.
+                for variables in [format!("{} FAKETIME={clock}", sandbox::false_clock()), String::new()] {
+                    self.links[victim].partition();
+                    let vm = &mut self.world.vms[victim];
+                    vm.churn();
+                    vm.stop("KILL");
+                    self.links[victim].reset();
+                    let pid = vm.start(&variables);
+                    if !variables.is_empty() {
+                        sandbox::assert_false_clock(pid);
+                    }
+                    self.world.settle().await;
+                }
+            }
+            Fault::SuspendedVm => {
+                self.world.vms[victim].agent().signal("STOP");
+                self.links[victim].strand(false);
+                self.await_loss();
+                self.world.vms[victim].agent().signal("CONT");
+            }
+            Fault::ClonedVm => self.clone_vm().await,
+            Fault::ExpiredCertificate => self.expire_certificate(),
+        }
+    }
+
+    fn on_links(&self, act: fn(&Relay)) {
+        [&self.links[self.victim], &self.shared_link].into_iter().for_each(act);
+    }
+
+    fn connections(&self) -> usize {
+        self.world.vms[self.victim].agent().stderr().matches("connected to the hub").count()
+    }
+
+    fn await_loss(&self) -> u64 {
+        self.world.await_host(&self.world.vms[self.victim].name, |status| !status.is_reachable())
+    }
+
+    /// A session works on and dies while its host is out of reach, so its `working` must never be shown.
+    fn die_unseen(&mut self) {
+        self.world.churn();
+        let revision = self.await_loss();
+        let vm = &mut self.world.vms[self.victim];
+        vm.report(0, "working");
+        let name = vm.end_oldest();
+        self.world.crowd.journal.lock().unwrap().life(&name).died_unseen_at = Some(revision);
+    }
+
+    fn fill_hub_disk(&mut self) {
+        self.hub_disk.fill();
+        let write_more = || {
+            // sled may have room left in its own file.
+            self.world.lights.iter().cycle().take(60).for_each(|light| light.act(1000));
+            self.hub.running.as_ref().unwrap().stderr()
+        };
+        wait::until("the hub to stop", write_more, |said| said.contains("check its disk"));
+        assert_eq!(self.hub.running.take().unwrap().exit_code(), Some(1));
+        self.world.churn();
+        // A service manager would start it again at once.
+        let restarted = self.hub.launch("");
+        wait::until("the hub to start or say why not", || restarted.stderr(), |said| !said.is_empty());
+        self.hub.stop("KILL");
+        self.hub_disk.free();
+        self.hub.start("");
+    }
+
+    fn fill_agent_disk(&mut self) {
+        let vm = &mut self.world.vms[self.victim];
+        let mut churn_until = |is_degraded: bool| {
+            let look = || {
+                vm.churn();
+                self.hub.machine.list("hosts").into_iter().find(|host| host["name"] == *vm.name).unwrap()
+            };
+            wait::until("the spool's health", look, |host| {
+                host["degraded"].to_string().contains("spool") == is_degraded
+            });
+        };
+        self.disks[self.victim].fill();
+        churn_until(true);
+        self.disks[self.victim].free();
+        churn_until(false);
+    }
+
+    /// Tears it among the updates that the hub cannot have, or wrecks all of it.
+    async fn damage_spool(&mut self, wrecks: bool) {
+        self.world.settle().await;
+        self.links[self.victim].partition();
+        let (vm, journal) = (&mut self.world.vms[self.victim], &self.world.crowd.journal);
+        let path = vm.machine.file("sitrep/agent/spool");
+        let delivered = fs::read(&path).unwrap();
+        let safe: BTreeMap<_, _> =
+            journal.lock().unwrap().lives.iter().map(|(name, life)| (name.clone(), life.steps.len())).collect();
+        vm.begin();
+        vm.churn();
+        vm.stop("KILL");
+        let mut bytes = fs::read(&path).unwrap();
+        // A file that has been rewritten meanwhile has no known place to tear.
+        let earliest = if bytes.starts_with(&delivered) { delivered.len() } else { bytes.len() };
+        let kept = self.world.rng.usize(earliest..=bytes.len());
+        bytes.truncate(if wrecks { 0 } else { kept });
+        bytes.extend([0; 7]);
+        fs::write(&path, bytes).unwrap();
+        {
+            let mut journal = journal.lock().unwrap();
+            *journal.tears.entry(vm.name.clone()).or_default() += 1;
+            for (name, life) in journal.lives.iter_mut().filter(|(_, life)| life.host == vm.name) {
+                life.steps[safe.get(name).copied().unwrap_or(0)..].fill(Step::Torn);
+            }
+        }
+        self.links[self.victim].reset();
+        vm.start("");
+    }
+
+    /// A copy of the VM's disk boots elsewhere, where its spool's sessions look as if a reboot had killed them.
+    async fn clone_vm(&mut self) {
+        self.world.settle().await;
+        let (original, copy) = (&self.world.vms[self.victim].machine, Machine::local());
+        copy.run(&format!("cp -a {} $SITREP_HOME", original.file("sitrep").display()));
+        copy.write("home/app/boot_id", &format!("{:x}", self.world.rng.u128(..)));
+        let boot = "mount --bind boot_id /proc/sys/kernel/random/boot_id && exec sitrep agent";
+        let clone = copy.start(&format!("unshare --mount sh -c '{boot}'"));
+        clone.await_message("looks like a clone");
+        self.world.await_host(&self.world.vms[self.victim].name, |status| status == HostStatus::Conflict);
+        // Both now race for the host's place.
+        let connections = self.connections();
+        self.links[self.victim].reset();
+        self.world.churn();
+        wait::until("the original to return", || self.connections(), |now| *now > connections);
+        clone.stop("KILL");
+    }
+
+    /// The VM finds its certificate as it would after a long sleep, and is joined again as its agent advises.
+    fn expire_certificate(&mut self) {
+        let vm = &self.world.vms[self.victim];
+        let read = |machine: &Machine, path| fs::read_to_string(machine.file(path)).unwrap();
+        let key = |machine, path| KeyPair::from_pem(&read(machine, path)).unwrap();
+        let authority = read(&self.hub.machine, "sitrep/hub/ca.pem");
+        let issuer = Issuer::from_ca_cert_pem(&authority, key(&self.hub.machine, "sitrep/hub/ca-key.pem")).unwrap();
+        let id = Credentials::load(&vm.machine.file("sitrep/identity")).unwrap().unwrap().identity.id;
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, &vm.name);
+        params.subject_alt_names = vec![SanType::URI(format!("{MEMBER_URI}{id}").try_into().unwrap())];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        params.not_after = rcgen::date_time_ymd(2020, 1, 1);
+        let expired = params.signed_by(&key(&vm.machine, "sitrep/identity/key.pem"), &issuer).unwrap();
+        vm.machine.write("sitrep/identity/cert.pem", &expired.pem());
+
+        let said = vm.agent().stderr().len();
+        self.links[self.victim].reset();
+        let advice = format!("sitrep token --replace {}", vm.name);
+        wait::until(&advice, || vm.agent().stderr(), |all| all[said..].contains(&advice));
+        self.world.churn();
+        let (token, hub) = (self.hub.machine.run(&advice), &self.links[self.victim].address);
+        self.world.vms[self.victim].machine.run(&format!("sitrep join {token} --hub {hub}"));
+    }
+}

@@ -1,0 +1,103 @@
+//! A TCP relay in front of a hub, which breaks as networks do.
+
+use std::net::SocketAddr;
+
+use sitrep_proto::names::Address;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{
+        TcpListener, TcpStream,
+        tcp::{ReadHalf, WriteHalf},
+    },
+    sync::watch,
+    task::JoinSet,
+};
+
+#[derive(Clone, Copy, Default)]
+struct Weather {
+    /// Connections are numbered from zero.
+    opened: u64,
+    /// Those below these numbers pass nothing, pass nothing back, are closed on the client's side, and on both sides.
+    silent: u64,
+    unanswered: u64,
+    abandoned: u64,
+    closed: u64,
+}
+
+pub struct Relay {
+    pub address: Address,
+    weather: watch::Sender<Weather>,
+    _serving: JoinSet<()>,
+}
+
+impl Relay {
+    pub async fn to(hub: SocketAddr) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap().to_string().parse().unwrap();
+        let (weather, mut serving) = (watch::Sender::new(Weather::default()), JoinSet::new());
+        let counter = weather.clone();
+        serving.spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                let number = counter.borrow().opened;
+                counter.send_modify(|it| it.opened += 1);
+                connections.spawn(carry(client, hub, number, counter.subscribe()));
+                while connections.try_join_next().is_some() {}
+            }
+        });
+        Self { address, weather, _serving: serving }
+    }
+
+    /// Nothing passes, on old connections or new, and neither end is told.
+    pub fn partition(&self) {
+        self.weather.send_modify(|it| it.silent = u64::MAX);
+    }
+
+    /// Open connections go silent, as when a NAT forgets them. New ones work.
+    pub fn strand(&self, tells_client: bool) {
+        self.weather.send_modify(|it| {
+            it.silent = it.opened;
+            it.abandoned = if tells_client { it.opened } else { it.abandoned };
+        });
+    }
+
+    /// The hub hears all that is said on open connections, and its answers go nowhere.
+    pub fn lose_answers(&self) {
+        self.weather.send_modify(|it| it.unanswered = it.opened);
+    }
+
+    /// Closes every connection, and lets new ones through.
+    pub fn reset(&self) {
+        self.weather.send_modify(|it| *it = Weather { opened: it.opened, closed: it.opened, ..Weather::default() });
+    }
+}
+
+async fn carry(mut client: TcpStream, hub: SocketAddr, number: u64, weather: watch::Receiver<Weather>) {
+    let Ok(mut server) = TcpStream::connect(hub).await else { return };
+    drop((client.set_nodelay(true), server.set_nodelay(true)));
+    let until = async |limit: fn(&Weather) -> u64| weather.clone().wait_for(|it| number < limit(it)).await.is_ok();
+    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    let is_silent = || number < weather.borrow().silent;
+    tokio::select! {
+        _ = until(|it| it.closed.max(it.abandoned)) => {}
+        () = pump(from_client, to_server, is_silent) => {}
+        () = pump(from_server, to_client, || is_silent() || number < weather.borrow().unanswered) => {}
+    }
+    drop(client);
+    if is_silent() {
+        until(|it| it.closed).await;
+    }
+}
+
+/// Returns when one end has closed and the other may be told.
+async fn pump(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, is_cut: impl Fn() -> bool) {
+    let mut buffer = vec![0; 16 << 10];
+    while let Ok(length @ 1..) = from.read(&mut buffer).await {
+        if !is_cut() && to.write_all(&buffer[..length]).await.is_err() {
+            return;
+        }
+    }
+    if is_cut() {
+        std::future::pending().await
+    }
+}

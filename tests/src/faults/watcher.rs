@@ -1,0 +1,177 @@
+//! Watchers that write down all that they are told.
+
+use std::{
+    collections::BTreeMap,
+    error::Error,
+    io::{BufRead, BufReader},
+    process::{Child, Stdio},
+    sync::{Arc, Mutex},
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+use sitrep_proto::{
+    credentials::Credentials,
+    dial,
+    v1::{fleet_service_client::FleetServiceClient, watch_response::Subject, *},
+};
+use tokio::{sync::watch, task::JoinSet, time::sleep};
+
+use crate::machine::Machine;
+
+const REDIAL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shown {
+    pub name: String,
+    pub step: Option<usize>,
+    pub state: State,
+    pub liveness: Liveness,
+}
+
+/// By id.
+pub type View = BTreeMap<String, Shown>;
+
+#[derive(Clone, Debug)]
+pub enum News {
+    Reset,
+    Synced,
+    Session(String, Shown),
+    Removed(String),
+    Host(String, HostStatus),
+}
+
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub at: Instant,
+    pub revision: u64,
+    pub news: News,
+}
+
+#[derive(Default)]
+pub struct Notes {
+    pub sightings: Vec<Sighting>,
+    pub view: View,
+    pub hosts: BTreeMap<String, HostStatus>,
+}
+
+pub struct Watcher {
+    pub name: String,
+    pub notes: Arc<Mutex<Notes>>,
+    /// While it is false, the stream is open and nothing is read from it.
+    pub reads: watch::Sender<bool>,
+    tasks: JoinSet<()>,
+    command: Option<Child>,
+}
+
+pub fn everything() -> Option<SessionFilter> {
+    Some(SessionFilter { all: true, ..SessionFilter::default() })
+}
+
+impl Shown {
+    pub fn of(session: &Session) -> Self {
+        let (state, liveness) = (session.state(), session.liveness());
+        Self { name: session.task.clone(), step: session.summary.parse().ok(), state, liveness }
+    }
+}
+
+impl News {
+    fn of(change: &WatchResponse) -> Self {
+        match (change.r#type(), &change.subject) {
+            (WatchType::Reset, _) => Self::Reset,
+            (_, None) => Self::Synced,
+            (WatchType::Remove, Some(Subject::Session(session))) => Self::Removed(session.id.clone()),
+            (_, Some(Subject::Session(session))) => Self::Session(session.id.clone(), Shown::of(session)),
+            (_, Some(Subject::Host(host))) => Self::Host(host.name.clone(), host.status()),
+        }
+    }
+
+    fn of_json(change: &Value) -> Self {
+        let text = |subject: &str, key: &str| change[subject][key].as_str().unwrap_or_default().to_owned();
+        let field = |key| text("session", key);
+        match change["type"].as_str().unwrap() {
+            "reset" => Self::Reset,
+            "synced" => Self::Synced,
+            _ if field("id").is_empty() => Self::Host(text("host", "name"), text("host", "status").parse().unwrap()),
+            "remove" => Self::Removed(field("id")),
+            _ => {
+                let (state, liveness) = (field("state").parse().unwrap(), field("liveness").parse().unwrap());
+                let shown = Shown { name: field("task"), step: field("summary").parse().ok(), state, liveness };
+                Self::Session(field("id"), shown)
+            }
+        }
+    }
+}
+
+impl Notes {
+    fn take(&mut self, revision: u64, news: News) {
+        match news.clone() {
+            News::Reset => (self.view, self.hosts) = Default::default(),
+            News::Synced => {}
+            News::Session(id, shown) => drop(self.view.insert(id, shown)),
+            News::Removed(id) => drop(self.view.remove(&id)),
+            News::Host(name, status) => drop(self.hosts.insert(name, status)),
+        }
+        self.sightings.push(Sighting { at: Instant::now(), revision, news });
+    }
+}
+
+impl Watcher {
+    fn new(name: &str) -> Self {
+        let reads = watch::Sender::new(true);
+        Self { name: name.to_owned(), notes: Arc::default(), reads, tasks: JoinSet::new(), command: None }
+    }
+
+    /// One in this process, which resumes from its last token whenever its stream ends.
+    pub fn calling(name: &str, credentials: Credentials) -> Self {
+        let mut watcher = Self::new(name);
+        let (notes, mut reads) = (watcher.notes.clone(), watcher.reads.subscribe());
+        watcher.tasks.spawn(async move {
+            let mut request = WatchRequest { filter: everything(), resume_token: String::new() };
+            loop {
+                drop(follow(&credentials, &mut request, &notes, &mut reads).await);
+                sleep(REDIAL).await;
+            }
+        });
+        watcher
+    }
+
+    /// A real `sitrep watch`.
+    pub fn command(machine: &Machine) -> Self {
+        let mut watcher = Self::new("sitrep watch");
+        let mut command = machine.command("exec sitrep watch --all --json");
+        let child = watcher.command.insert(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let (lines, notes) = (BufReader::new(child.stdout.take().unwrap()).lines(), watcher.notes.clone());
+        thread::spawn(move || {
+            // Its last line is cut short if it is killed while writing.
+            for change in lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok()) {
+                let news = News::of_json(&change);
+                notes.lock().unwrap().take(change["revision"].as_u64().unwrap(), news);
+            }
+        });
+        watcher
+    }
+}
+
+async fn follow(
+    credentials: &Credentials,
+    request: &mut WatchRequest,
+    notes: &Mutex<Notes>,
+    reads: &mut watch::Receiver<bool>,
+) -> Result<(), Box<dyn Error>> {
+    let mut client = FleetServiceClient::new(dial::connect(credentials).await?);
+    let mut changes = client.watch(request.clone()).await?.into_inner();
+    while let Some(change) = changes.message().await? {
+        notes.lock().unwrap().take(change.revision, News::of(&change));
+        request.resume_token = change.resume_token;
+        reads.wait_for(|reads| *reads).await?;
+    }
+    Ok(())
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.command.iter_mut().for_each(|child| drop((child.kill(), child.wait())));
+    }
+}

@@ -1,0 +1,248 @@
+//! The agents and watchers of a run, and the checks on them.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    error::Error,
+    fmt::Debug,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::{Duration, Instant},
+};
+
+use fastrand::Rng;
+use futures_util::{StreamExt, stream};
+use sitrep_proto::{
+    credentials::Credentials,
+    dial,
+    enrol::{self, within_deadline},
+    names::Address,
+    token::JoinToken,
+    v1::{fleet_service_client::FleetServiceClient, *},
+};
+use tokio::{task::JoinSet, time::sleep};
+
+use super::{
+    checker::{self, History},
+    light::{Crowd, LightAgent},
+    vm::Vm,
+    watcher::{Shown, View, Watcher, everything},
+};
+use crate::{machine::Machine, wait};
+
+const JOINS_AT_ONCE: usize = 4;
+const LINES_SHOWN: usize = 20;
+
+pub struct World {
+    pub rng: Rng,
+    pub crowd: Arc<Crowd>,
+    pub lights: Vec<Arc<LightAgent>>,
+    pub vms: Vec<Vm>,
+    /// The first goes straight to a hub, and is the run's own eyes.
+    pub watchers: Vec<Watcher>,
+    /// Retention may take the oldest events, and dead sessions.
+    pub is_trimmed: bool,
+    /// How many rounds each kind of fault has had.
+    tally: BTreeMap<String, usize>,
+    seed: u64,
+    began: Instant,
+    hubs: Vec<Address>,
+    tasks: JoinSet<()>,
+    /// It has joined as a viewer.
+    desk: Machine,
+}
+
+impl World {
+    /// With a watcher of each kind, and no agents yet.
+    pub fn new(hub: &Machine, hubs: Vec<Address>, seed: u64) -> Self {
+        let desk = Machine::local();
+        let flags: String = hubs.iter().map(|address| format!(" --hub {address}")).collect();
+        desk.run(&format!("sitrep join {} --name desk{flags}", hub.run("sitrep token --role viewer")));
+        let mut world = Self {
+            rng: Rng::with_seed(seed),
+            crowd: Arc::default(),
+            lights: Vec::new(),
+            vms: Vec::new(),
+            watchers: Vec::new(),
+            is_trimmed: false,
+            tally: BTreeMap::new(),
+            seed,
+            began: Instant::now(),
+            hubs,
+            tasks: JoinSet::new(),
+            desk,
+        };
+        world.watchers = vec![Watcher::calling("direct", world.viewer(&world.hubs)), Watcher::command(&world.desk)];
+        world
+    }
+
+    pub fn viewer(&self, addresses: &[Address]) -> Credentials {
+        let credentials = Credentials::load(&self.desk.file("sitrep/identity")).unwrap().unwrap();
+        Credentials { addresses: addresses.to_vec(), ..credentials }
+    }
+
+    /// It has not joined or started yet.
+    pub fn add_vm(&mut self) -> &mut Vm {
+        self.vms.push(Vm::new(format!("vm-{}", self.vms.len()), self.crowd.journal.clone(), self.rng.fork()));
+        self.vms.last_mut().unwrap()
+    }
+
+    /// The nth tries the nth of `addresses` first, counting round.
+    pub async fn add_lights(&mut self, hub: &Machine, count: usize, addresses: &[Address], pace: Duration) {
+        let token: JoinToken = hub.run(&format!("sitrep token --uses {count}")).parse().unwrap();
+        let (token, desk) = (&JoinToken { addresses: self.hubs[..1].to_vec(), ..token }, &self.desk);
+        let joins = stream::iter(0..count).map(async |number| {
+            let name = format!("light-{number}");
+            let joined = enrol::join(token, &name.parse().unwrap(), &desk.file(&name)).await.unwrap();
+            let mut addresses = addresses.to_vec();
+            let first = number % addresses.len();
+            addresses.rotate_left(first);
+            Credentials { addresses, ..joined }
+        });
+        for credentials in joins.buffered(JOINS_AT_ONCE).collect::<Vec<_>>().await {
+            let light = Arc::new(LightAgent::new(self.crowd.clone(), credentials, self.rng.fork()));
+            self.tasks.spawn(light.clone().run(pace));
+            self.lights.push(light);
+        }
+    }
+
+    /// The next `rounds` faults. Each comes once before any comes again. `SITREP_FAULTS` names the only ones to use.
+    pub fn plan<F: Copy + Debug>(&mut self, faults: &[F], rounds: u64) -> Vec<F> {
+        let named = env::var("SITREP_FAULTS").ok();
+        let is_wanted =
+            |fault: &F| named.as_ref().is_none_or(|names| names.split(',').any(|it| it == format!("{fault:?}")));
+        let wanted: Vec<F> = faults.iter().copied().filter(is_wanted).collect();
+        assert!(!wanted.is_empty(), "SITREP_FAULTS names none of {faults:?}");
+        let decks = std::iter::repeat_with(|| {
+            let mut deck = wanted.clone();
+            self.rng.shuffle(&mut deck);
+            deck
+        });
+        decks.flatten().take(rounds as usize).collect()
+    }
+
+    pub fn begin_round(&mut self, fault: String) {
+        let round = self.tally.values().sum::<usize>() + 1;
+        println!("{:>5} s  round {round}: {fault}", self.began.elapsed().as_secs());
+        *self.tally.entry(fault).or_default() += 1;
+    }
+
+    pub fn churn(&mut self) {
+        self.vms.iter_mut().for_each(Vm::churn);
+    }
+
+    /// Has the light agents spool about `megabytes` at once, between them.
+    pub fn burst(&self, megabytes: usize) {
+        self.lights.iter().cycle().take(1000 * megabytes).for_each(|light| light.act(1000));
+    }
+
+    /// Returns a revision at which the host is shown so.
+    #[track_caller]
+    pub fn await_host(&self, name: &str, accept: impl Fn(HostStatus) -> bool) -> u64 {
+        let look = || {
+            let notes = self.watchers[0].notes.lock().unwrap();
+            notes.hosts.get(name).copied().zip(notes.sightings.last().map(|last| last.revision))
+        };
+        wait::until(&format!("{name} to change"), look, |seen| seen.is_some_and(|(it, _)| accept(it))).unwrap().1
+    }
+
+    /// Rests the load until the hub shows the truth, and every watcher that reads shows the same.
+    pub async fn settle(&self) {
+        self.crowd.is_resting.store(true, SeqCst);
+        let began = Instant::now();
+        loop {
+            let unsettled = self.unsettled().await.unwrap_or_else(|error| vec![format!("no list: {error}")]);
+            if unsettled.is_empty() {
+                return self.crowd.is_resting.store(false, SeqCst);
+            } else if began.elapsed() > wait::PATIENCE {
+                self.fail([unsettled, self.check().await.1].concat());
+            }
+            sleep(Duration::from_millis(50) + began.elapsed() / 20).await;
+        }
+    }
+
+    async fn unsettled(&self) -> Result<Vec<String>, Box<dyn Error>> {
+        let waiting = self.lights.iter().filter(|light| light.pending() > 0).count();
+        let away = self.lights.len() - self.crowd.connected.load(SeqCst);
+        let in_reach = self.watchers[0].notes.lock().unwrap().hosts.values().filter(|it| it.is_reachable()).count();
+        if waiting + away > 0 || in_reach < self.lights.len() + self.vms.len() {
+            return Ok(vec![format!(
+                "stuck: {waiting} agents await acks, {away} a hub; {in_reach} hosts are in reach"
+            )]);
+        }
+        let mut client = FleetServiceClient::new(dial::connect(&self.viewer(&self.hubs)).await?);
+        let (mut view, mut request) = (View::new(), ListSessionsRequest { filter: everything(), ..Default::default() });
+        loop {
+            let page = within_deadline(client.list_sessions(request.clone())).await?;
+            view.extend(page.sessions.iter().map(|session| (session.id.clone(), Shown::of(session))));
+            request.page_token = page.next_page_token;
+            if request.page_token.is_empty() {
+                break;
+            }
+        }
+        let mut found = checker::check_view(&self.crowd.journal.lock().unwrap(), &view, !self.is_trimmed);
+        for watcher in self.watchers.iter().filter(|watcher| *watcher.reads.borrow()) {
+            let diverged = checker::check_convergence(&view, &watcher.notes.lock().unwrap().view);
+            found.extend(diverged.iter().map(|line| format!("{line} ({})", watcher.name)));
+        }
+        Ok(found)
+    }
+
+    async fn history(&self) -> Result<Vec<Event>, Box<dyn Error>> {
+        let mut client = FleetServiceClient::new(dial::connect(&self.viewer(&self.hubs)).await?);
+        let (mut events, mut request) = (Vec::new(), ListEventsRequest::default());
+        loop {
+            let page = within_deadline(client.list_events(request.clone())).await?;
+            events.extend(page.events);
+            request.page_token = page.next_page_token;
+            if request.page_token.is_empty() {
+                return Ok(events.into_iter().rev().collect());
+            }
+        }
+    }
+
+    async fn check(&self) -> (Vec<Event>, Vec<String>) {
+        let events = match self.history().await {
+            Ok(events) => events,
+            Err(error) => return (Vec::new(), vec![format!("no history: {error}")]),
+        };
+        let (journal, history) =
+            (self.crowd.journal.lock().unwrap(), History { events: &events, is_trimmed: self.is_trimmed });
+        let mut found = checker::check_history(&journal, &history);
+        for watcher in &self.watchers {
+            let misled = checker::check_watcher(&journal, &history, &watcher.notes.lock().unwrap().sightings);
+            found.extend(misled.iter().map(|line| format!("{line} ({})", watcher.name)));
+        }
+        (events, found)
+    }
+
+    /// Ends the load, checks the whole run and prints its summary. Returns the history.
+    pub async fn judge(&self) -> Vec<Event> {
+        self.settle().await;
+        self.crowd.is_resting.store(true, SeqCst);
+        let (events, found) = self.check().await;
+        if !found.is_empty() {
+            self.fail(found);
+        }
+        let journal = self.crowd.journal.lock().unwrap();
+        let told: usize = self.watchers.iter().map(|watcher| watcher.notes.lock().unwrap().sightings.len()).sum();
+        let (rounds, seconds) = (self.tally.values().sum::<usize>(), self.began.elapsed().as_secs());
+        println!("Seed {}: {rounds} rounds in {seconds} s, and no promise broken.", self.seed);
+        self.tally.iter().for_each(|(fault, count)| println!("{count:>7}  {fault}"));
+        println!(
+            "{:>7}  sessions on {} real and {} light agents",
+            journal.lives.len(),
+            self.vms.len(),
+            self.lights.len()
+        );
+        println!("{:>7}  updates that light agents sent again", self.crowd.replayed.load(SeqCst));
+        println!("{:>7}  events checked", events.len());
+        println!("{told:>7}  messages to {} watchers checked", self.watchers.len());
+        events
+    }
+
+    fn fail(&self, found: Vec<String>) -> ! {
+        let mut kinds = BTreeMap::new();
+        found.iter().for_each(|line| *kinds.entry(line.split(':').next().unwrap()).or_insert(0) += 1);
+        panic!("seed {} broke promises: {kinds:?}\n{}", self.seed, found[..found.len().min(LINES_SHOWN)].join("\n"));
+    }
+}

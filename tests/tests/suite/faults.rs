@@ -1,0 +1,29 @@
+//! Short fault runs. `scripts/faults` makes the same runs longer.
+
+use sitrep_tests::faults::{one_hub, sandbox, setting, soak};
+
+fn rounds(default: usize) -> u64 {
+    setting("SITREP_FAULT_ROUNDS", default as u64)
+}
+
+fn seed() -> u64 {
+    setting("SITREP_FAULT_SEED", 1)
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn one_hub_keeps_its_promises_under_every_fault() {
+    sandbox::enter(one_hub::run(rounds(one_hub::FAULTS.len()), seed()));
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn a_hub_that_is_killed_while_it_trims_keeps_an_unbroken_tail() {
+    sandbox::enter(one_hub::run_trimming(rounds(2), seed()));
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
+fn steady_churn_settles() {
+    sandbox::enter(soak::run(setting("SITREP_SOAK_MINUTES", 0), seed()));
+}
