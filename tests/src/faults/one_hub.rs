@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fs,
     thread::{self, sleep},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, Issuer, KeyPair, SanType};
@@ -139,9 +139,9 @@ impl Stage {
         match fault {
             Fault::HubKilled | Fault::HubKilledWhileTrimming => {
                 if heads || matches!(fault, Fault::HubKilledWhileTrimming) {
-                    self.world.burst(1);
+                    self.keep_hub_busy();
                 }
-                sleep(moment);
+                sleep(moment / 4);
                 self.hub.stop("KILL");
                 self.world.churn();
                 self.hub.start("");
@@ -254,6 +254,17 @@ impl Stage {
         vm.report(0, "working");
         let name = vm.end_oldest();
         self.world.crowd.journal.lock().unwrap().life(&name).died_unseen_at = Some(revision);
+    }
+
+    /// Returns when the hub has stored part of a burst, and has more to store.
+    fn keep_hub_busy(&mut self) {
+        let pending = |world: &World| world.lights.iter().map(|light| light.pending()).sum::<usize>();
+        let (left, deadline) = (self.world.rng.usize(700..1900), Instant::now() + wait::PATIENCE);
+        self.world.burst(2);
+        while pending(&self.world) > left {
+            assert!(Instant::now() < deadline, "the hub stores nothing");
+            sleep(Duration::from_millis(1));
+        }
     }
 
     fn fill_hub_disk(&mut self) {

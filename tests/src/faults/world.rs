@@ -208,8 +208,10 @@ impl World {
         let (journal, history) =
             (self.crowd.journal.lock().unwrap(), History { events: &events, is_trimmed: self.is_trimmed });
         let mut found = checker::check_history(&journal, &history);
+        let told = self.watchers.iter().map(|watcher| checker::changes_in(&watcher.notes.lock().unwrap().sightings));
+        let changes: Vec<_> = told.flatten().collect();
         for watcher in &self.watchers {
-            let misled = checker::check_watcher(&journal, &history, &watcher.notes.lock().unwrap().sightings);
+            let misled = checker::check_watcher(&journal, &history, &changes, &watcher.notes.lock().unwrap().sightings);
             found.extend(misled.iter().map(|line| format!("{line} ({})", watcher.name)));
         }
         (events, found)

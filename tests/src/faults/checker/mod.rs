@@ -91,9 +91,18 @@ fn check_life(name: &str, life: &Life, events: &[&Event], is_trimmed: bool, foun
     }
 }
 
-/// Between resets a watcher is told of every event once and in order, and is never wrong about life and death.
-pub fn check_watcher(journal: &Journal, history: &History, sightings: &[Sighting]) -> Vec<String> {
-    let revisions: BTreeSet<u64> = history.of_sessions().map(|event| event.revision).collect();
+/// The revisions at which a watcher was told that a session had changed. Not all of them are events.
+pub fn changes_in(sightings: &[Sighting]) -> Vec<u64> {
+    let is_change =
+        |pair: &&[Sighting]| pair[0].revision < pair[1].revision && matches!(pair[1].news, News::Session(..));
+    sightings.windows(2).filter(is_change).map(|pair| pair[1].revision).collect()
+}
+
+/// Between resets a watcher is told once and in order of every event, and of all the `changes` that others were told
+/// of. It is never wrong about life and death.
+pub fn check_watcher(journal: &Journal, history: &History, changes: &[u64], sightings: &[Sighting]) -> Vec<String> {
+    let revisions: BTreeSet<u64> =
+        history.of_sessions().map(|event| event.revision).chain(changes.iter().copied()).collect();
     let deaths = history.of_sessions().filter(|event| event.liveness() == Liveness::Dead);
     let deaths: BTreeMap<&str, u64> = deaths.map(|event| (&*event.task, event.revision)).collect();
     let (mut found, mut reached, mut is_in_snapshot) = (Vec::new(), 0, false);

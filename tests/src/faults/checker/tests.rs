@@ -10,6 +10,8 @@ struct Record {
     journal: Journal,
     events: Vec<Event>,
     sightings: Vec<Sighting>,
+    /// What another watcher was told.
+    others: Vec<Sighting>,
     is_trimmed: bool,
 }
 
@@ -31,7 +33,7 @@ fn true_record() -> Record {
         events.push(Event { revision, host, task, kind, summary, liveness: liveness.into(), ..Event::default() });
         sightings.push(Sighting { at, revision, news: News::Session("vm/1".into(), shown(step, liveness)) });
     }
-    Record { journal, events, sightings, is_trimmed: false }
+    Record { journal, events, others: sightings.clone(), sightings, is_trimmed: false }
 }
 
 fn kinds(found: Vec<String>) -> String {
@@ -42,7 +44,10 @@ fn verdict(doctor: impl FnOnce(&mut Record)) -> String {
     let mut record = true_record();
     doctor(&mut record);
     let history = History { events: &record.events, is_trimmed: record.is_trimmed };
-    let found = [check_history(&record.journal, &history), check_watcher(&record.journal, &history, &record.sightings)];
+    let found = [
+        check_history(&record.journal, &history),
+        check_watcher(&record.journal, &history, &changes_in(&record.others), &record.sightings),
+    ];
     kinds(found.concat())
 }
 
@@ -78,6 +83,7 @@ fn only_trimming_and_an_admitted_tear_excuse_a_loss() {
 #[test]
 fn a_misled_watcher_is_caught() {
     assert_eq!(verdict(|it| drop(it.sightings.remove(3))), "skipped");
+    assert_eq!(verdict(|it| it.others[3].revision = 25), "skipped");
     assert_eq!(verdict(|it| it.sightings[3].news = News::Synced), "skipped");
     assert_eq!(verdict(|it| it.sightings[3].news = News::Reset), "");
     assert_eq!(verdict(|it| it.sightings.insert(3, it.sightings[3].clone())), "repeated");
