@@ -75,9 +75,16 @@ fn decode<T: Message + Default>(item: sled::Result<(sled::IVec, sled::IVec)>) ->
     Ok(T::decode(&item?.1[..])?)
 }
 
+/// A start that meets a full disk or is killed leaves one, which sled would read as its newest state and call corrupt.
+fn remove_unfinished_files(store: &Path) -> io::Result<()> {
+    let paths = store.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|it| it == "generating")).try_for_each(std::fs::remove_file)
+}
+
 impl Store {
     /// `new_epoch` is used only if the store does not exist yet.
     pub fn open(path: &Path, new_epoch: u64) -> Result<Self, StoreError> {
+        remove_unfinished_files(path).map_err(sled::Error::Io)?;
         let config = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).segment_size(SEGMENT_BYTES);
         let tree = config.flush_every_ms(None).open()?;
         let file = File::options().write(true).open(path.join("db"))?;
@@ -244,6 +251,16 @@ mod tests {
             assert_eq!(Store::open(copy.path(), 2).unwrap().log_bytes(), 5 * each);
         }
         assert_eq!((store.trim(0, 0, 9).unwrap(), oldest()), (Trimmed::AtSnapshot, 7));
+    }
+
+    #[test]
+    fn a_start_that_was_cut_short_does_not_spoil_the_next() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::open(directory.path(), 1).unwrap();
+        store.append(&[Record { revision: 7, ..Record::default() }]).unwrap();
+        let copy = copy_of(directory.path());
+        std::fs::write(copy.path().join("snap.00000000000001F4.generating"), "").unwrap();
+        assert!(Store::open(copy.path(), 2).unwrap().record(7).unwrap().is_some());
     }
 
     #[test]
