@@ -3,7 +3,7 @@ use sitrep_proto::v1::{Liveness, Session};
 use super::*;
 
 fn now() -> Stamp {
-    Stamp::new("boot", 1000)
+    Stamp { boot_id: "boot".into(), moment: 1000, unix_ms: 1_000_000 }
 }
 
 fn published(id: &str, task: &str, liveness: Liveness) -> Published {

@@ -144,6 +144,10 @@ impl Stage {
                 sleep(moment / 4);
                 self.hub.stop("KILL");
                 self.world.churn();
+                // And again while it recovers.
+                self.hub.launch("");
+                sleep(moment);
+                self.hub.stop("KILL");
                 self.hub.start("");
             }
             Fault::AgentKilled => {
@@ -278,9 +282,11 @@ impl Stage {
         assert_eq!(self.hub.running.take().unwrap().exit_code(), Some(1));
         self.world.churn();
         // A service manager would start it again at once.
-        let restarted = self.hub.launch("");
-        wait::until("the hub to start or say why not", || restarted.stderr(), |said| !said.is_empty());
-        self.hub.stop("KILL");
+        for _ in 0..2 {
+            let restarted = self.hub.launch("");
+            wait::until("the hub to start or say why not", || restarted.stderr(), |said| !said.is_empty());
+            self.hub.stop("KILL");
+        }
         self.hub_disk.free();
         self.hub.start("");
     }
