@@ -273,9 +273,11 @@ impl Stage {
 
     fn fill_hub_disk(&mut self) {
         self.hub_disk.fill();
+        let mut updates = 30;
         let write_more = || {
-            // sled may have room left in its own file.
-            self.world.lights.iter().cycle().take(60).for_each(|light| light.act(1000));
+            // sled may have megabytes of room left in its own file.
+            updates = 600.min(updates + 30);
+            self.world.lights.iter().filter(|it| it.pending() < 200).cycle().take(updates).for_each(|it| it.act(1000));
             self.hub.running.as_ref().unwrap().stderr()
         };
         wait::until("the hub to stop", write_more, |said| said.contains("check its disk"));
