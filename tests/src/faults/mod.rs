@@ -10,6 +10,7 @@ mod light;
 pub mod one_hub;
 mod relay;
 pub mod sandbox;
+pub mod several_hubs;
 pub mod soak;
 mod vm;
 mod watcher;

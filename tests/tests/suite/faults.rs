@@ -1,6 +1,6 @@
 //! Short fault runs. `scripts/faults` makes the same runs longer.
 
-use sitrep_tests::faults::{one_hub, sandbox, setting, soak};
+use sitrep_tests::faults::{one_hub, sandbox, setting, several_hubs, soak};
 
 fn rounds(default: usize) -> u64 {
     setting("SITREP_FAULT_ROUNDS", default as u64)
@@ -26,4 +26,10 @@ fn a_hub_that_is_killed_while_it_trims_keeps_an_unbroken_tail() {
 #[ignore = "needs scripts/test"]
 fn steady_churn_settles() {
     sandbox::enter(soak::run(setting("SITREP_SOAK_MINUTES", 0), seed()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs scripts/test"]
+async fn several_hubs_keep_their_promises_and_raise_no_false_alert() {
+    several_hubs::run(rounds(several_hubs::FAULTS.len()), seed(), setting("SITREP_FAULT_AGENTS", 30) as usize).await;
 }
