@@ -130,7 +130,8 @@ impl Member {
     /// Connected to this hub, and to no other.
     pub async fn on(&self, hub: &TestHub) -> Self {
         let mut credentials = Credentials::load(&self.credentials.directory).unwrap().unwrap();
-        (credentials.addresses, credentials.hubs) = (vec![hub.address.to_string().parse().unwrap()], Default::default());
+        (credentials.addresses, credentials.hubs) =
+            (vec![hub.address.to_string().parse().unwrap()], Default::default());
         Self { channel: dial::connect(&credentials).await.unwrap(), credentials }
     }
 

@@ -20,6 +20,7 @@ mod history;
 pub mod hook;
 mod hosts;
 mod hub;
+mod hubs;
 mod join;
 mod launch;
 mod ls;
@@ -91,6 +92,8 @@ enum Command {
     History(history::Args),
     /// List hosts
     Hosts,
+    /// List the hubs that share a database
+    Hubs,
     /// Show a session's screen, or the end of its transcript, with its verdict
     Peek(peek::Args),
     /// Go to a session's tmux pane, here or through ssh
@@ -231,9 +234,9 @@ impl Command {
     fn first_wait(&self) -> Option<&'static str> {
         use Command::*;
         Some(match self {
-            Ls(_) | Show(_) | Explain(_) | Wait(_) | Watch(_) | History(_) | Hosts | Top(_) | Attach(_) | Answer(_)
-            | Resume(_) | Ack(_) | Mute(_) | Away(_) | Web(_) | Name(_) | Token(_) | Revoke(_) | Forget(_)
-            | Backup(_) => "Waiting for the hub",
+            Ls(_) | Show(_) | Explain(_) | Wait(_) | Watch(_) | History(_) | Hosts | Hubs | Top(_) | Attach(_)
+            | Answer(_) | Resume(_) | Ack(_) | Mute(_) | Away(_) | Web(_) | Name(_) | Token(_) | Revoke(_)
+            | Forget(_) | Backup(_) => "Waiting for the hub",
             Peek(_) | Interrupt(_) | Stop(_) => "Waiting for the hub and the session's host",
             Notify(_) => "Trying each channel",
             Restore(_) => "Checking and restoring the backup",
@@ -276,6 +279,7 @@ impl Command {
             Self::Resume(args) => return resume::run(args, context).await,
             Self::Verify(args) => return launch::verify(args, context).await,
             Self::Hosts => hosts::run(context).await,
+            Self::Hubs => hubs::run(context).await,
             Self::Ack(args) => annotate::acknowledge(args, context).await,
             Self::Name(args) => annotate::name(args, context).await,
             Self::Classify(args) => classify::run(args, &context),

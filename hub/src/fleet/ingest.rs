@@ -59,7 +59,8 @@ impl Draft<'_> {
         let rebooted = !before.inventoried_boot.is_empty() && before.inventoried_boot != boot;
         self.mark_online(host, complete.then_some(boot), rebooted)?;
 
-        let listed: BTreeSet<_> = sessions.iter().flat_map(|it| &it.session).map(|it| it.short_id().to_owned()).collect();
+        let listed: BTreeSet<_> =
+            sessions.iter().flat_map(|it| &it.session).map(|it| it.short_id().to_owned()).collect();
         // First, since on a full host they make the room for the new.
         for omitted in self.sessions(host) {
             if complete && !omitted.reported.is_dead() && !listed.contains(omitted.reported.short_id()) {

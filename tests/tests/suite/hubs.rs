@@ -29,7 +29,8 @@ impl Desk {
         let hub = machine.start("sitrep hub");
         hub.await_message("Add a VM");
         let address = hub.stderr().split("reach it at ").nth(1).unwrap().split(".\n").next().unwrap().to_owned();
-        let id = machine.await_item("hubs", json!({"addresses": [address], "live": true}))["id"].as_str().unwrap().into();
+        let id =
+            machine.await_item("hubs", json!({"addresses": [address], "live": true}))["id"].as_str().unwrap().into();
         Self { hub, machine, id }
     }
 

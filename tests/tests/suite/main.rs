@@ -12,6 +12,8 @@ mod commands;
 mod compatibility;
 mod demo;
 mod durability;
+mod faults;
+mod fuzzing;
 mod hooks;
 mod http;
 mod hubs;

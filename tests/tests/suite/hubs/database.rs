@@ -49,7 +49,9 @@ fn the_database_is_reached_over_checked_tls_and_no_failure_shows_the_password() 
     refuses(&desk, &format!("{url}?sslmode=verify-ca&sslrootcert=other.pem"), "certificate");
     refuses(&desk, &format!("{url}?sslrootcert=ca.pem"), "not valid for name");
     refuses(&desk, &format!("{by_name}?sslrootcert=absent.pem"), "absent.pem");
-    for url in [format!("{by_name}?sslrootcert=ca.pem"), format!("{url}?sslmode=verify-ca&sslrootcert=ca.pem"), url.clone()] {
+    for url in
+        [format!("{by_name}?sslrootcert=ca.pem"), format!("{url}?sslmode=verify-ca&sslrootcert=ca.pem"), url.clone()]
+    {
         let hub = desk.start(&format!("sitrep hub --listen 127.0.0.1:0 --store '{url}'"));
         hub.await_message("Add a VM");
         let query = "SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name LIKE 'sitrep%'";

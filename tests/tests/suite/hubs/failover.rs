@@ -17,7 +17,8 @@ fn kinds(desk: &Desk) -> Vec<String> {
 #[ignore = "needs scripts/test"]
 fn an_agent_a_watcher_and_the_alerts_outlive_the_hubs_that_they_were_on() {
     let (postgres, receiver, vm) = (Postgres::start(), Receiver::start(), Machine::local());
-    let config = format!("[alerts]\nsettle = '1s'\ngather = '1s'\n[[notify]]\nkind = 'webhook'\nurl = '{}'", receiver.url);
+    let config =
+        format!("[alerts]\nsettle = '1s'\ngather = '1s'\n[[notify]]\nkind = 'webhook'\nurl = '{}'", receiver.url);
     let first = Desk::start(&postgres, &config);
     vm.run(&format!("sitrep join {} --name vm", first.machine.run("sitrep token --role agent --role viewer")));
     let _agent = vm.start_agent("--allow-control");
@@ -27,7 +28,11 @@ fn an_agent_a_watcher_and_the_alerts_outlive_the_hubs_that_they_were_on() {
     watcher.await_line(json!({"type": "synced"}));
     // These start after the VM joined, so it has to be told of them.
     let [second, third] = [(); 2].map(|()| Desk::start(&postgres, &config));
-    wait::until("three hubs", || vm.run("grep -o '127.0.0.1:[0-9]*' $SITREP_HOME/identity/membership.json | sort -u | wc -l"), |it| it == "3");
+    wait::until(
+        "three hubs",
+        || vm.run("grep -o '127.0.0.1:[0-9]*' $SITREP_HOME/identity/membership.json | sort -u | wc -l"),
+        |it| it == "3",
+    );
     assert_eq!(hub_of_vm(&third), first.id);
     assert!(third.machine.json(&format!("explain {id}"))["sources"].as_array().is_some_and(|it| !it.is_empty()));
     vm.attempt("sitrep run --task one -- false");
@@ -60,7 +65,11 @@ fn a_host_that_goes_with_its_hub_is_lost_and_never_dead() {
     agent.signal("STOP");
     first.hub.signal("KILL");
     // With no other hub to vouch for it, it is in doubt before the first call is served.
-    wait::until("its end", || postgres.sql("SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'sitrep hub%'"), |it| it == "0");
+    wait::until(
+        "its end",
+        || postgres.sql("SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'sitrep hub%'"),
+        |it| it == "0",
+    );
     let second = Desk::on(first.machine);
     assert_eq!(second.machine.list("ls")[0]["liveness"], "unknown");
     let third = Desk::start(&postgres, "lost_after = '3s'");
@@ -119,10 +128,14 @@ fn a_hub_that_the_log_was_trimmed_past_rebuilds_its_view() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let _agent = runtime.block_on(async {
         use sitrep_proto::v1::{Session, State};
-        use sitrep_tests::{hub::Member, scripted::{ScriptedAgent, session}};
+        use sitrep_tests::{
+            hub::Member,
+            scripted::{ScriptedAgent, session},
+        };
         let mut agent = ScriptedAgent::online(&Member::connect(vm.file("sitrep/identity")).await, Vec::new()).await;
         agent.report([session("early", State::Waiting)]).await;
-        let long = |step: u32| Session { cwd: "x".repeat(1000), task: step.to_string(), ..session("s", State::Working) };
+        let long =
+            |step: u32| Session { cwd: "x".repeat(1000), task: step.to_string(), ..session("s", State::Working) };
         agent.report((0..3000).map(long)).await;
         agent
     });

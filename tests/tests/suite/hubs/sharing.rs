@@ -38,7 +38,9 @@ async fn a_token_is_used_once_and_a_revocation_reaches_every_hub() {
     let [a, b, c] = &all;
     let token = a.token(CreateTokenRequest::default()).await;
     assert_eq!(token.addresses.len(), 3);
-    let attempt = async |number: usize| all[number % 3].try_join(&only_at(&token, &all[number % 3]), &format!("vm{number}")).await;
+    let attempt = async |number: usize| {
+        all[number % 3].try_join(&only_at(&token, &all[number % 3]), &format!("vm{number}")).await
+    };
     let joined: Vec<_> = join_all((0..9).map(attempt)).await.into_iter().flatten().collect();
     assert_eq!(joined.len(), 1);
 
@@ -82,7 +84,10 @@ async fn writes_through_all_hubs_make_one_log_and_a_watch_resumes_on_another() {
     // One that starts now reads a snapshot which the three have written between them.
     let late = TestHub::on(all[0].postgres.clone(), Tuning::default()).await;
     for hub in [&all[2], &late] {
-        assert_eq!(hub.admin.sessions(SessionFilter::default()).await, all[0].admin.sessions(SessionFilter::default()).await);
+        assert_eq!(
+            hub.admin.sessions(SessionFilter::default()).await,
+            all[0].admin.sessions(SessionFilter::default()).await
+        );
         let tasks: Vec<_> = hub.admin.history_of("x/s").await.into_iter().map(|event| event.task).collect();
         assert_eq!(tasks, (0..100).map(|step| step.to_string()).collect::<Vec<_>>());
     }
@@ -106,7 +111,9 @@ async fn away_mode_and_logins_reach_another_hub_and_heartbeats_write_nothing() {
     assert!(open(&b).await && !open(&a).await);
 
     // A transaction takes a number only if it writes.
-    let next = || a.postgres.as_ref().unwrap().sql("SELECT txid_snapshot_xmax(txid_current_snapshot())").parse::<u64>().unwrap();
+    let next = || {
+        a.postgres.as_ref().unwrap().sql("SELECT txid_snapshot_xmax(txid_current_snapshot())").parse::<u64>().unwrap()
+    };
     let before = next();
     for _ in 0..200 {
         agent.beat().await;
@@ -150,14 +157,17 @@ async fn hubs_hold_one_log_to_its_size() {
     let reporting = all.iter().zip(["x", "y"]).map(async |(hub, name)| {
         let mut agent = ScriptedAgent::online(&hub.join(name, Role::Agent).await.on(hub).await, Vec::new()).await;
         for batch in 0..200 {
-            agent.report((0..10).map(|step| Session { task: format!("{batch}.{step}"), ..session("s", State::Working) })).await;
+            agent
+                .report((0..10).map(|step| Session { task: format!("{batch}.{step}"), ..session("s", State::Working) }))
+                .await;
         }
         agent
     });
     let _agents = join_all(reporting).await;
     let query = "SELECT sum(octet_length(record)), max(log_bytes), min(l.revision) FROM sitrep_log l, sitrep_head";
     let sizes = all[0].postgres.as_ref().unwrap().sql(query);
-    let [stored, counted, oldest] = sizes.split('|').map(|it| it.parse::<u64>().unwrap()).collect::<Vec<_>>()[..] else {
+    let [stored, counted, oldest] = sizes.split('|').map(|it| it.parse::<u64>().unwrap()).collect::<Vec<_>>()[..]
+    else {
         panic!("{sizes}")
     };
     assert!(stored == counted && stored < 120_000 && oldest > 2000, "{sizes}");

@@ -20,7 +20,7 @@ fn an_operator_on_one_hub_answers_a_prompt_on_a_vm_of_another() {
 
     let session = Subject::launch(&west, &vm, "claude");
     let id = &session.id;
-    let asked = west.json(&format!("send {id} --wait 'RUN echo ran >>allowed'"))["session"]["prompt"].clone();
+    let asked = west.json(&format!("send {id} --wait 'TOOL echo ran >>allowed'"))["session"]["prompt"].clone();
     assert_eq!(asked["kind"], "permission");
     assert!(west.run(&format!("sitrep peek {id}")).contains("echo ran"));
     assert_ne!(west.json(&format!("answer {id} allow"))["session"]["state"], "waiting");

@@ -1,0 +1,128 @@
+//! Three hubs on one PostgreSQL, under steady load, while they and it are killed.
+
+use std::{
+    fs,
+    sync::atomic::Ordering::SeqCst,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+use sitrep_proto::names::Address;
+use tokio::time::{sleep, sleep_until};
+
+use super::{hub::HubProcess, watcher::Watcher, world::World};
+use crate::{postgres::Postgres, wait};
+
+const HUBS: usize = 3;
+const VMS: usize = 2;
+/// Of all the light agents together.
+const UPDATES_A_SECOND: u32 = 200;
+const OUTAGE: Duration = Duration::from_secs(1);
+/// The default `lost_after`. A host that a fault had stranded would be raising its alert by then.
+const ALERTS_DUE: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    HubKilled,
+    DatabaseRestarted,
+    DatabaseCrashed,
+}
+
+/// Half the rounds kill a hub.
+pub const FAULTS: [Fault; 4] = [Fault::HubKilled, Fault::HubKilled, Fault::DatabaseRestarted, Fault::DatabaseCrashed];
+
+pub async fn run(rounds: u64, seed: u64, agents: usize) {
+    let database = Postgres::start();
+    let scratch = tempfile::tempdir().unwrap();
+    let alerts_file = scratch.path().join("alerts");
+    let channel = format!("[[notify]]\nkind = 'command'\ncommand = ['tee', '-a', '{}']", alerts_file.display());
+    let start = |_| {
+        let mut hub = HubProcess::new(&format!("--store '{}'", database.url()));
+        // The grace after a hub's start would hide false alerts for most of a run.
+        hub.configure(&format!("advertise = '{}'\n[alerts]\nstartup_grace = '1s'\n{channel}", hub.address));
+        hub.start("");
+        hub
+    };
+    let mut hubs: [HubProcess; HUBS] = std::array::from_fn(start);
+    let addresses: Vec<Address> = hubs.iter().map(|hub| hub.address.to_string().parse().unwrap()).collect();
+
+    let mut world = World::new(&hubs[0].machine, addresses.clone(), seed);
+    let pace = Duration::from_secs(agents as u64) / UPDATES_A_SECOND;
+    world.add_lights(&hubs[0].machine, agents, &addresses, pace).await;
+    let backwards: Vec<_> = addresses.iter().rev().cloned().collect();
+    world.watchers.push(Watcher::calling("last hub first", world.viewer(&backwards)));
+    for hub in &hubs[..VMS] {
+        let vm = world.add_vm();
+        vm.is_calm = true;
+        // It is given one hub, and must learn of the others.
+        vm.machine.join(&hub.machine, &format!("--name {} --hub {}", vm.name, hub.address));
+        vm.start("");
+    }
+
+    let (mut failovers, mut struck_at) = (Vec::new(), Instant::now());
+    for fault in world.plan(&FAULTS, rounds) {
+        world.churn();
+        world.settle().await;
+        world.begin_round(format!("{fault:?}"));
+        sleep(Duration::from_millis(world.rng.u64(300..1000))).await;
+        struck_at = Instant::now();
+        if let Fault::HubKilled = fault {
+            let victim = world.rng.usize(..HUBS);
+            failovers.push(fail_over(&mut world, &mut hubs[victim], victim).await);
+            continue;
+        }
+        if let Fault::DatabaseCrashed = fault {
+            database.crash()
+        } else {
+            database.stop()
+        }
+        world.churn();
+        sleep(OUTAGE).await;
+        database.resume();
+    }
+    world.churn();
+    world.settle().await;
+
+    // A true alert, sent after any false one would have been, shows that the channel works and that one hub sends.
+    sleep_until((struck_at + ALERTS_DUE).into()).await;
+    let waiter = world.vms[0].begin();
+    assert!(world.vms[0].report(waiter, "waiting"));
+    let alerts = || fs::read_to_string(&alerts_file).unwrap_or_default();
+    wait::until("the true alert", alerts, |alerts| alerts.contains("waiting"));
+    let events = world.judge().await;
+    let causes: Vec<_> =
+        alerts().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["cause"].take()).collect();
+    assert_eq!(causes, ["waiting"], "false alerts were sent:\n{}", alerts());
+    println!("{:>7}  hosts called lost, and no false alert", events.iter().filter(|it| it.kind == "host_lost").count());
+    failovers.sort();
+    if let Some(slowest) = failovers.last() {
+        let median = failovers[failovers.len() / 2];
+        println!(
+            "From a hub's kill until its last agent was welcomed elsewhere: median {median:.2?}, most {slowest:.2?}."
+        );
+    }
+}
+
+/// Kills a hub and brings it back. Returns how long its light agents took to be welcomed by others.
+async fn fail_over(world: &mut World, hub: &mut HubProcess, number: usize) -> Duration {
+    let crowd = world.crowd.clone();
+    let await_welcomes = async |more_than: usize, agents: usize| {
+        let look = async || (crowd.welcomes.lock().unwrap().len(), crowd.connected.load(SeqCst));
+        wait::until_async("agents to be welcomed", look, |seen| seen.0 > more_than && seen.1 == agents).await;
+    };
+    let welcomes = || crowd.welcomes.lock().unwrap().len();
+    let (before, killed_at) = (welcomes(), Instant::now());
+    hub.stop("KILL");
+    world.churn();
+    await_welcomes(before, world.lights.len()).await;
+    world.settle().await;
+    let (moved, took) = (welcomes() - before, *crowd.welcomes.lock().unwrap().last().unwrap() - killed_at);
+    println!("         {moved} agents moved in {took:.2?}");
+
+    hub.start("");
+    // Its agents go back, so that it has some to lose the next time.
+    let (before, returning) = (welcomes(), world.lights.iter().skip(number).step_by(HUBS));
+    let count = returning.inspect(|light| light.redial.notify_one()).count();
+    await_welcomes(before + count - 1, world.lights.len()).await;
+    took
+}
