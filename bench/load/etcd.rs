@@ -2,9 +2,8 @@
 
 use std::rc::Rc;
 
-use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use prost::Message;
+use prost::{Message, bytes::Bytes};
 use rcgen::{BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair};
 use sitrep_proto::{enrol::generate_key, names::Address};
 use sitrep_tests::{
