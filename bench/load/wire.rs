@@ -59,7 +59,7 @@ async fn ready(channel: Channel) -> Result<Grpc<Channel>, Status> {
 /// A unary call whose reply is not decoded.
 pub async fn call(channel: Channel, path: &'static str, request: impl prost::Message + 'static) -> Result<(), Status> {
     let (path, codec) = (PathAndQuery::from_static(path), ProstCodec::default());
-    Ok(ready(channel).await?.unary(Request::new(request), path, codec).await?.into_inner())
+    ready(channel).await?.unary(Request::new(request), path, codec).await.map(tonic::Response::into_inner)
 }
 
 /// A streaming call. `Reply` need have only the fields that are wanted, so that the rest cost nothing to decode.
