@@ -24,6 +24,7 @@ impl Errand {
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "it is taken apart as soon as it is returned")]
 pub enum Heard {
     /// It was not sent, since no stream is open.
     NoLink,

@@ -1,6 +1,6 @@
 //! Starting, serving and stopping.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::{Path, PathBuf}, sync::Arc, time::Duration};
 
 use sitrep_proto::{
     credentials::{Credentials, CredentialsError},
@@ -143,7 +143,7 @@ impl Hub {
 
     /// Serves until `shutdown` resolves or the store fails.
     pub async fn serve(self, shutdown: impl Future<Output = ()>) -> Result<(), HubError> {
-        let Self { shared, listener, website, mut writer, lock: _lock, .. } = self;
+        let Self { shared, listener, website, admin_directory, mut writer, lock: _lock, .. } = self;
         let acceptor = listener::acceptor(&shared.authority, shared.addresses.clone())?;
         let routes = grpc::routes(shared.clone()).await.map_err(HubError::serve)?;
         shared.streams.spawn(cluster::attend(shared.clone()));
@@ -157,6 +157,7 @@ impl Hub {
         tokio::select! {
             () = shutdown => {}
             () = follow_addresses(&shared) => {}
+            () = tell_admin_of_hubs(&shared, &admin_directory) => {}
             () = listener::accept(listener, acceptor, Arc::new(Gate { shared: shared.clone(), routes })) => {}
             outcome = &mut writer => written = Some(outcome),
         }
@@ -186,5 +187,17 @@ async fn follow_addresses(shared: &Shared) {
         if let Err(error) = shared.addresses.refresh(&shared.authority) {
             tracing::warn!("{}", sitrep_proto::error_chain(&error));
         }
+    }
+}
+
+/// So that this machine's commands still work once this hub has died. This never returns.
+async fn tell_admin_of_hubs(shared: &Shared, directory: &Path) {
+    let mut changes = shared.audience.subscribe();
+    loop {
+        let store = |admin: Option<Credentials>| admin.map_or(Ok(()), |mut admin| admin.store_hubs(&shared.hubs()));
+        if let Err(error) = Credentials::load(directory).and_then(store) {
+            tracing::warn!("{}", sitrep_proto::error_chain(&error));
+        }
+        drop(changes.changed().await);
     }
 }

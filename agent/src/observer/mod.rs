@@ -95,6 +95,7 @@ struct Seat {
     title: String,
     /// Of the last screen that was read. `None` asks for a capture.
     screen_hash: Option<u64>,
+    is_printing: bool,
 }
 
 /// The result of a task that the observer started.

@@ -24,6 +24,8 @@ use crate::{
 const SWEEP_INTERVAL: Moment = 60_000;
 /// How often a server that prints nothing, and has no lively session, is checked for having been stopped.
 const IDLE_PROBE_INTERVAL: Moment = 5000;
+/// A pane that has printed within this many seconds will probably print again.
+const PRINTING_S: u64 = 2;
 /// A harness draws a change a little after it writes it down.
 const REDRAW: Moment = 100;
 /// Until then, a new process's pane still shows whatever ran there before.
@@ -84,7 +86,14 @@ impl Observer<'_> {
             });
         }
         let pane_pid = Viewpoint::of(leader.id.pid).own_pid();
-        Some(Seat { server: server.id, pane_pid, pane_id: String::new(), title: String::new(), screen_hash: None })
+        Some(Seat {
+            server: server.id,
+            pane_pid,
+            pane_id: String::new(),
+            title: String::new(),
+            screen_hash: None,
+            is_printing: false,
+        })
     }
 
     /// Tells where a process's terminal is, and asks for its screen.
@@ -164,8 +173,10 @@ impl Observer<'_> {
             }
             let seats = self.watched.values().filter_map(|it| it.seat.as_ref()).filter(|seat| seat.server == *id);
             let (always, if_active): (Vec<&Seat>, _) = seats.partition(|seat| is_sweep || seat.screen_hash.is_none());
+            let likely = always.iter().chain(if_active.iter().filter(|seat| seat.is_printing));
+            let likely = likely.map(|seat| seat.pane_id.clone()).filter(|id| !id.is_empty()).collect();
             let [always, if_active] = [always, if_active].map(|seats| seats.iter().map(|seat| seat.pane_pid).collect());
-            let wanted = Wanted { always, if_active, active_since_s: server.read_at_s };
+            let wanted = Wanted { always, if_active, active_since_s: server.read_at_s, likely };
             (server.is_being_read, server.read_at_s) = (true, time::now_ms() / 1000);
             let (id, tmux) = (*id, server.server.clone());
             self.tasks
@@ -185,10 +196,11 @@ impl Observer<'_> {
         };
         self.set_degraded(&name, None);
         let panes: BTreeMap<i32, &Pane> = panes.iter().map(|pane| (pane.pid, pane)).collect();
-        let mut has_new_title = false;
+        let (mut has_new_title, now_s) = (false, time::now_ms() / 1000);
         for (id, pane_pid) in self.seated_in(server_id) {
             if let Some(pane) = panes.get(&pane_pid) {
-                has_new_title |= self.take_pane(id, pane, asked_at);
+                has_new_title |=
+                    self.take_pane(id, pane, asked_at, pane.active_at_s >= now_s.saturating_sub(PRINTING_S));
             }
         }
         if has_new_title {
@@ -202,9 +214,10 @@ impl Observer<'_> {
     }
 
     /// Returns whether the title has changed.
-    fn take_pane(&mut self, id: ProcessId, pane: &Pane, asked_at: Moment) -> bool {
+    fn take_pane(&mut self, id: ProcessId, pane: &Pane, asked_at: Moment, is_printing: bool) -> bool {
         let Some(seat) = self.watched.get_mut(&id).and_then(|watched| watched.seat.as_mut()) else { return false };
         let has_new_title = std::mem::replace(&mut seat.title, pane.title.clone()) != pane.title;
+        seat.is_printing = is_printing;
         if std::mem::replace(&mut seat.pane_id, pane.id.clone()) != pane.id {
             self.tell_terminal(id);
         }
@@ -271,7 +284,7 @@ impl Observer<'_> {
         match (from_files, pane, watched.harness.clone()) {
             (None, Some((server, pane_pid)), Some(harness)) => {
                 self.tasks.spawn(async move {
-                    let wanted = Wanted { always: [pane_pid].into(), if_active: [].into(), active_since_s: 0 };
+                    let wanted = Wanted { always: [pane_pid].into(), ..Wanted::default() };
                     let screen = server.read(&wanted).await.ok().and_then(|mut panes| panes.pop()?.screen);
                     let shown = screen.and_then(|screen| harness.read_last_screen(&screen));
                     Outcome::Remains(id.into(), shown.map_or(Remains::Nothing, Remains::Screen))

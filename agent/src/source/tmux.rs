@@ -1,7 +1,7 @@
 //! Reads panes with one-shot commands. No client stays attached and no option is changed.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet, VecDeque},
     fs,
     path::{Path, PathBuf},
     process::Stdio,
@@ -34,16 +34,19 @@ pub struct Pane {
     pub pid: i32,
     pub id: String,
     pub title: String,
-    active_at_s: u64,
+    pub active_at_s: u64,
     /// `None` when it was not captured.
     pub screen: Option<String>,
 }
 
 /// Which panes to capture, by their pids.
+#[derive(Default)]
 pub struct Wanted {
     pub always: BTreeSet<i32>,
     pub if_active: BTreeSet<i32>,
     pub active_since_s: u64,
+    /// The ids of those that will probably be due. They are captured with the listing, which saves starting a client.
+    pub likely: Vec<String>,
 }
 
 impl Server {
@@ -70,31 +73,38 @@ impl Server {
 
     /// Lists the wanted panes and captures those that are due.
     pub async fn read(&self, wanted: &Wanted) -> Result<Vec<Pane>, String> {
-        let listing = self.run(&["list-panes", "-a", "-F", PANE_FORMAT]).await?;
+        let likely: Vec<&str> = wanted.likely.iter().map(String::as_str).take(PANES_PER_CALL).collect();
+        let (listing, screens) = self.capture_after(&["list-panes", "-a", "-F", PANE_FORMAT, ";"], &likely).await?;
+        let mut screens: BTreeMap<&str, String> = likely.into_iter().zip(screens).collect();
         let mut seen = BTreeSet::new();
         let mut panes: Vec<Pane> = (listing.lines().filter_map(parse_pane))
             .filter(|pane| {
                 (wanted.always.contains(&pane.pid) || wanted.if_active.contains(&pane.pid)) && seen.insert(pane.pid)
             })
+            .map(|pane| Pane { screen: screens.remove(pane.id.as_str()), ..pane })
             .collect();
-        let is_due = |pane: &&mut Pane| wanted.always.contains(&pane.pid) || pane.active_at_s >= wanted.active_since_s;
+        let is_due = |pane: &&mut Pane| {
+            pane.screen.is_none() && (wanted.always.contains(&pane.pid) || pane.active_at_s >= wanted.active_since_s)
+        };
         for batch in panes.iter_mut().filter(is_due).collect::<Vec<_>>().chunks_mut(PANES_PER_CALL) {
-            let screens = self.capture(&batch.iter().map(|pane| pane.id.as_str()).collect::<Vec<_>>()).await?;
+            let ids: Vec<&str> = batch.iter().map(|pane| pane.id.as_str()).collect();
+            let (_, screens) = self.capture_after(&[], &ids).await?;
             batch.iter_mut().zip(screens).for_each(|(pane, screen)| pane.screen = Some(screen));
         }
         Ok(panes)
     }
 
-    /// The screens of `panes`, in order. The list ends early at a pane that has closed.
-    async fn capture(&self, panes: &[&str]) -> Result<Vec<String>, String> {
+    /// What the `first` commands print, and the screens of `panes` in order. They end early at a pane that has closed.
+    async fn capture_after(&self, first: &[&str], panes: &[&str]) -> Result<(String, Vec<String>), String> {
         // A pane can print anything, but it cannot guess this.
         let mark = format!("sitrep-{:x}", fastrand::u128(..));
-        let commands =
-            panes.iter().map(|pane| ["capture-pane", "-p", "-t", pane, ";", "display-message", "-p", &mark, ";"]);
-        let output = self.run(&commands.flatten().collect::<Vec<_>>()).await?;
-        let mut screens: Vec<String> = output.split(&format!("{mark}\n")).map(str::to_owned).collect();
-        screens.pop();
-        Ok(screens)
+        let print_mark = ["display-message", "-p", &mark, ";"];
+        let captures =
+            panes.iter().flat_map(|pane| [["capture-pane", "-p", "-t", pane, ";"].as_slice(), &print_mark].concat());
+        let output = self.run(&first.iter().copied().chain(print_mark).chain(captures).collect::<Vec<_>>()).await?;
+        let mut parts: VecDeque<String> = output.split(&format!("{mark}\n")).map(str::to_owned).collect();
+        parts.pop_back();
+        Ok((parts.pop_front().unwrap_or_default(), parts.into()))
     }
 
     /// A pane that has closed ends the commands early, and is no error.

@@ -106,7 +106,7 @@ async fn a_burst_is_one_summary_even_when_it_overruns_the_feed() {
     assert_eq!(summary["title"], "4096 alerts from sitrep");
     let body = summary["body"].as_str().unwrap();
     assert!(body.starts_with("vm/s0 (claude) is waiting\n") && body.contains("\n4080 more "), "{body}");
-    agent.report([waiting("last")]).await;
+    agent.report([session("s0", State::Ended), waiting("last")]).await;
     receiver.await_one("vm/last");
     assert_eq!(receiver.received().len(), 2);
 }
