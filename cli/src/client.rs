@@ -140,13 +140,22 @@ impl Client {
     }
 
     pub async fn hosts(&self) -> Result<Listing<Host>> {
-        let mut request = ListHostsRequest::default();
-        let mut items = Vec::new();
+        Ok(self.list_hosts(ListHostsRequest::default()).await?.0)
+    }
+
+    /// Those that are not online or are degraded, and how many others there are.
+    pub async fn unwell_hosts(&self) -> Result<(Listing<Host>, usize)> {
+        self.list_hosts(ListHostsRequest { only_unwell: true, ..ListHostsRequest::default() }).await
+    }
+
+    async fn list_hosts(&self, mut request: ListHostsRequest) -> Result<(Listing<Host>, usize)> {
+        let (mut items, mut well) = (Vec::new(), 0);
         loop {
             let page = within_deadline(self.fleet().list_hosts(request.clone())).await?;
             items.extend(page.hosts);
+            well += page.well as usize;
             if page.next_page_token.is_empty() {
-                return Ok(Listing { items, now_ms: time::to_ms(page.read_at), is_stale: page.is_stale });
+                return Ok((Listing { items, now_ms: time::to_ms(page.read_at), is_stale: page.is_stale }, well));
             }
             request.page_token = page.next_page_token;
         }

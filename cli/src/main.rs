@@ -1,5 +1,6 @@
 //! The `sitrep` binary: the agent, the hub and every client.
 
+mod allocator;
 mod client;
 mod commands;
 mod config;

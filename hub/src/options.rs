@@ -56,7 +56,7 @@ impl Default for Tuning {
             lost_after: Duration::from_secs(15),
             certificate_lifetime: 30 * DAY,
             feed_capacity: 8192,
-            snapshot_interval: 50_000,
+            snapshot_interval: 100_000,
             updates_per_second: 500,
             retention: Retention::default(),
         }

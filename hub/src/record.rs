@@ -1,6 +1,6 @@
 //! What the hub stores, as protobuf. Tags are part of the store's format: add new ones and never reuse one.
 
-use prost::{Message, Oneof};
+use prost::{Message, Oneof, bytes::Bytes};
 use sitrep_proto::{
     time,
     v1::{Event, Host, HostStatus, Liveness, Position, ProgressEntry, Role, Session, State},
@@ -89,7 +89,7 @@ pub struct Sealed {
     pub received_at_ms: u64,
     pub previous_of_member: u64,
     pub previous_of_session: u64,
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
 }
 
 #[derive(Clone, Oneof)]
@@ -256,7 +256,7 @@ impl Record {
 
     pub fn seal(&self) -> Sealed {
         let Self { revision, received_at_ms, previous_of_member, previous_of_session, .. } = *self;
-        Sealed { revision, received_at_ms, previous_of_member, previous_of_session, bytes: self.encode_to_vec() }
+        Sealed { revision, received_at_ms, previous_of_member, previous_of_session, bytes: self.encode_to_vec().into() }
     }
 
     pub fn is_event(&self) -> bool {

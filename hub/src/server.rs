@@ -1,6 +1,10 @@
 //! Starting, serving and stopping.
 
-use std::{path::{Path, PathBuf}, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use sitrep_proto::{
     credentials::{Credentials, CredentialsError},

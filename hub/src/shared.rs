@@ -100,8 +100,7 @@ impl Shared {
     pub fn host_view(&self, fleet: &Fleet, entry: &MemberEntry) -> Host {
         let mut host = entry.host.clone();
         let member = fleet.member(&host.name);
-        let sessions = member.into_iter().flat_map(|member| member.sessions.values());
-        host.sessions = sessions.filter(|entry| !entry.reported.is_dead()).count().try_into().unwrap_or(u32::MAX);
+        host.sessions = member.map_or(0, |member| member.sessions.counts.not_dead).try_into().unwrap_or(u32::MAX);
         if host.hub != self.hub_id() && host.status().is_reachable() {
             // Heartbeats stay with the hub that hears them, but a live hub would have said if they had stopped.
             let is_vouched = self.cluster.as_ref().is_some_and(|it| it.is_live(&host.hub)) && !self.ledger.is_stale();

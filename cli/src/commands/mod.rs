@@ -214,6 +214,9 @@ impl Command {
         {
             return whoami::run_briefly(args, json).map(|()| ExitCode::SUCCESS);
         }
+        if matches!(self, Self::Hub(_)) {
+            crate::allocator::favour_speed();
+        }
         let home = Home::locate()?;
         let has_settings = !matches!(self, Self::Demo | Self::Completions(_) | Self::Man(_));
         let config = if has_settings { Config::load(&home.config_file)? } else { Config::default() };

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Larger commits leave more dead space in the new store.
-const ITEMS_PER_COMMIT: usize = 128;
+const ITEMS_PER_COMMIT: usize = 512;
 
 pub struct Restored {
     pub summary: Summary,

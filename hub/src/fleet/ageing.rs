@@ -31,7 +31,9 @@ impl Fleet {
     /// The members that are due to age out, or that have a session which is.
     pub fn ageing(&self, cutoffs: Cutoffs) -> impl Iterator<Item = &Member> {
         self.members.values().filter(move |member| {
-            cutoffs.takes_host(&member.entry) || member.sessions.values().any(|entry| cutoffs.takes_session(entry))
+            let has_dead = member.sessions.counts.all > member.sessions.counts.not_dead;
+            cutoffs.takes_host(&member.entry)
+                || (has_dead && member.sessions.values().any(|entry| cutoffs.takes_session(entry)))
         })
     }
 }

@@ -81,7 +81,8 @@ impl Draft<'_> {
 
     /// On a full host, a new session takes the place of the one that has been dead longest.
     fn make_room(&mut self, record: Record) -> Result<Record, Refusal> {
-        let is_full = |member: &&Member| record.kind == kind::STARTED && member.sessions.len() >= SESSIONS_PER_HOST;
+        let is_full =
+            |member: &&Member| record.kind == kind::STARTED && member.sessions.counts.all >= SESSIONS_PER_HOST;
         if let Some(member) = self.member(&record.member).filter(is_full) {
             let dead = member.sessions.values().filter(|entry| entry.reported.is_dead());
             let oldest = dead.min_by_key(|entry| time::to_ms(entry.reported.since)).cloned();

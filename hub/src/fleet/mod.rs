@@ -9,6 +9,7 @@ mod membership;
 mod notes;
 mod presence;
 mod query;
+mod sessions;
 mod settings;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -19,6 +20,7 @@ pub use logins::{BROWSER_LIFETIME_MS, LOGINS_PER_MEMBER, LoginEntry, login_id, l
 pub use membership::{LOCAL_ADMIN, TokenRequest};
 pub use presence::{Absence, machine_of};
 pub use query::{Scope, Selection};
+use sessions::Sessions;
 use sitrep_proto::{
     certificate::{Identity, fingerprint},
     v1::Position,
@@ -26,7 +28,7 @@ use sitrep_proto::{
 
 use crate::{
     feed::{Change, Changed},
-    record::{Key, MemberEntry, Record, Saved, SessionEntry, Setting, TokenEntry, Trail, Write},
+    record::{Key, MemberEntry, Record, Saved, Setting, TokenEntry, Trail, Write},
     refusal::Refusal,
 };
 
@@ -47,8 +49,7 @@ pub struct Fleet {
 pub struct Member {
     pub entry: Arc<MemberEntry>,
     pub trail: Trail,
-    /// By short id.
-    pub sessions: BTreeMap<Arc<str>, Arc<SessionEntry>>,
+    pub sessions: Sessions,
 }
 
 impl Member {
@@ -66,19 +67,15 @@ impl Member {
         }
         let mut change = Change::of(record)?;
         match &mut change.subject {
-            Changed::Session { after, .. } if change.removed => drop(self.sessions.remove(after.reported.short_id())),
-            Changed::Session { before, after } => *before = self.insert(after.clone()),
+            Changed::Session { after, .. } if change.removed => {
+                drop(self.sessions.set(after.reported.short_id(), None))
+            }
+            Changed::Session { before, after } => {
+                *before = self.sessions.set(after.reported.short_id(), Some(after.clone()))
+            }
             Changed::Member(entry) => self.entry = entry.clone(),
         }
         Some(change)
-    }
-
-    /// Returns the entry that it replaces.
-    fn insert(&mut self, entry: Arc<SessionEntry>) -> Option<Arc<SessionEntry>> {
-        match self.sessions.get_mut(entry.reported.short_id()) {
-            Some(slot) => Some(std::mem::replace(slot, entry)),
-            None => self.sessions.insert(entry.reported.short_id().into(), entry),
-        }
     }
 
     fn has_stored(&self, position: Position) -> bool {
@@ -121,7 +118,11 @@ impl Fleet {
             Some(Write::RemoveSetting(key)) => drop(self.settings.remove(key)),
             None if record.member.is_empty() => {}
             Some(Write::RemoveMember(_)) => drop(self.members.remove(&record.member)),
-            _ => drop(self.members.entry(record.member.clone()).or_default().apply(record)),
+            _ => {
+                let member = self.members.entry(record.member.clone()).or_default();
+                member.apply(record);
+                member.sessions.settle();
+            }
         }
     }
 
@@ -136,7 +137,15 @@ impl Fleet {
             }
         }
         self.revision = drafted.revision;
-        merge(&mut self.members, drafted.members);
+        for (name, member) in drafted.members {
+            let Some(member) = member else {
+                self.members.remove(&name);
+                continue;
+            };
+            let slot = self.members.entry(name).or_default();
+            *slot = member;
+            slot.sessions.settle();
+        }
         merge(&mut self.tokens, drafted.tokens);
         merge(&mut self.settings, drafted.settings);
     }
@@ -177,7 +186,10 @@ impl Fleet {
             member.trail = saved.trail.unwrap_or_default();
         }
         if let Some(entry) = saved.session {
-            self.members.entry(entry.reported.host.clone()).or_default().insert(Arc::new(entry));
+            let (sessions, entry) =
+                (&mut self.members.entry(entry.reported.host.clone()).or_default().sessions, Arc::new(entry));
+            sessions.set(entry.reported.short_id(), Some(entry.clone()));
+            sessions.settle();
         }
         self.settings.extend(saved.setting.map(|setting| (setting.key, setting.value)));
         if let Some(token) = saved.token {

@@ -55,12 +55,16 @@ impl Selection {
 impl Fleet {
     /// The hosts in `scope`, in order of name, starting at `first`.
     pub fn hosts<'a>(&'a self, scope: &Scope, first: &str) -> impl Iterator<Item = &'a Member> {
+        self.members_in(scope, first).filter(|member| member.entry.is_host())
+    }
+
+    fn members_in<'a>(&'a self, scope: &Scope, first: &str) -> impl Iterator<Item = &'a Member> + use<'a> {
         let range = match scope {
             Scope::Fleet => (Included(first), Unbounded),
             Scope::Host { name, .. } if name.as_str() >= first => (Included(name.as_str()), Included(name.as_str())),
             Scope::Host { .. } => (Included(first), Excluded(first)),
         };
-        self.members.range::<str, _>(range).map(|(_, member)| member).filter(|member| member.entry.is_host())
+        self.members.range::<str, _>(range).map(|(_, member)| member)
     }
 
     pub fn host(&self, scope: &Scope, name: &str) -> Result<&Member, Refusal> {
@@ -76,11 +80,12 @@ impl Fleet {
         now_ms: u64,
     ) -> impl Iterator<Item = &'a Arc<SessionEntry>> {
         let (first_host, first_short) = first.split_once('/').unwrap_or((first, ""));
-        (self.hosts(&selection.scope, first_host))
-            .filter(|member| selection.names_host(&member.entry.host.name))
+        (self.members_in(&selection.scope, first_host))
+            .filter(|member| !selection.filter.attention || member.sessions.counts.with_attention > 0)
+            .filter(|member| member.entry.is_host() && selection.names_host(&member.entry.host.name))
             .flat_map(move |member| {
                 let start = if member.entry.host.name == first_host { first_short } else { "" };
-                member.sessions.range::<str, _>((Included(start), Unbounded)).map(|(_, entry)| entry)
+                member.sessions.values_from(start)
             })
             .filter(move |entry| selection.matches(entry, now_ms))
     }

@@ -121,11 +121,19 @@ impl FleetService for Api {
     async fn list_hosts(&self, request: Request<ListHostsRequest>) -> Result<Response<ListHostsResponse>, Status> {
         let (caller, request) = (Caller::of(&request)?, request.into_inner());
         let fleet = self.0.ledger.fleet();
-        let mut members = fleet.hosts(&caller.scope, &request.page_token);
+        let mut well = 0;
+        let mut members = fleet.hosts(&caller.scope, &request.page_token).filter(|member| {
+            let host = &member.entry.host;
+            let is_left_out = request.only_unwell && host.status() == HostStatus::Online && host.degraded.is_empty();
+            well += u32::from(is_left_out);
+            !is_left_out
+        });
         let page = members.by_ref().take(page_size(request.page_size));
         let hosts = page.map(|member| self.0.host_view(&fleet, &member.entry)).collect();
         let next_page_token = members.next().map(|member| member.entry.host.name.clone()).unwrap_or_default();
+        drop(members);
         Ok(Response::new(ListHostsResponse {
+            well,
             hosts,
             next_page_token,
             read_at: now(),

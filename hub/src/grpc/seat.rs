@@ -87,7 +87,7 @@ impl Seat {
     }
 
     pub fn session_count(&self) -> usize {
-        self.shared.ledger.fleet().member(&self.identity.name).map_or(0, |member| member.sessions.len())
+        self.shared.ledger.fleet().member(&self.identity.name).map_or(0, |member| member.sessions.counts.all)
     }
 
     pub async fn leave(self, absence: Absence, at: Instant) {

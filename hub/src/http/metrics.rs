@@ -88,7 +88,7 @@ impl Sheet {
             let host = &member.entry.host;
             lost.add(&host.name, host.status() == HostStatus::Lost);
             degraded.add(&host.name, host.degraded.len());
-            living.add(&host.name, member.sessions.values().filter(|entry| !entry.reported.is_dead()).count());
+            living.add(&host.name, member.sessions.counts.not_dead);
         }
     }
 }

@@ -18,6 +18,8 @@ pub enum StoreError {
     Sync(#[from] io::Error),
     #[error("the store holds a damaged value")]
     Damaged(#[from] prost::DecodeError),
+    #[error("the store holds a damaged pack of records")]
+    DamagedPack,
     #[error(transparent)]
     Database(#[from] postgres::DatabaseError),
     #[error("the log no longer follows on from what this hub has read")]

@@ -179,7 +179,7 @@ impl Judge {
             Pending::Host(mark) => {
                 self.set_told(key, Some(mark));
                 let member = fleet.member(key)?;
-                let live = member.sessions.values().filter(|entry| !entry.reported.is_dead()).count();
+                let live = member.sessions.counts.not_dead;
                 (live > 0).then(|| Alert::of_lost_host(&member.entry.host, live, now_ms))
             }
             Pending::Progress(alert) => {

@@ -89,7 +89,15 @@ impl Timeline {
         let entry = MemberEntry { host, roles, unreachable: unreachable.clone(), ..MemberEntry::default() };
         self.fleet.restore(Saved { member: Some(entry.clone()), ..Saved::default() });
         self.tell(Changed::Member(Arc::new(entry)), None);
-        for id in self.fleet.member("vm").unwrap().sessions.keys().cloned().collect::<Vec<_>>() {
+        for id in self
+            .fleet
+            .member("vm")
+            .unwrap()
+            .sessions
+            .values()
+            .map(|it| it.reported.short_id().to_owned())
+            .collect::<Vec<_>>()
+        {
             self.edit(&id, |entry| entry.unreachable = unreachable.clone().filter(|_| !entry.reported.is_dead()));
         }
     }

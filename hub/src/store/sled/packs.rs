@@ -1,0 +1,181 @@
+//! The log in sled. sled's cost is mostly for each value, so records are kept in compressed *packs*.
+//!
+//! A small commit goes in the next *slot*. Once the slots hold a pack's worth, they are packed and used again. Readers
+//! take those records from memory, and so never meet a slot that is being overwritten.
+
+use std::{
+    ops::RangeInclusive,
+    sync::{Arc, PoisonError, RwLock},
+};
+
+use prost::{
+    Message,
+    bytes::{Buf, Bytes},
+};
+
+use super::number;
+use crate::{record::Stamp, store::StoreError};
+
+/// sled moves a page of over a quarter of a segment to a blob file, which it never syncs. A page holds some 17 values.
+const PACK_BYTES: usize = 12 << 10;
+const MOST_SLOTS: u8 = 64;
+
+/// Followed by the pack's last revision.
+const PACK_PREFIX: &[u8] = b"p";
+/// Followed by the slot's number.
+const SLOT_PREFIX: &[u8] = b"l";
+/// The newest revision that has been packed. A slot that holds no newer is left over.
+const PACKED_KEY: &[u8] = b"meta/packed";
+/// No record up to this revision is read, though a pack or a slot may still hold it.
+const TRIMMED_KEY: &[u8] = b"meta/trimmed";
+
+/// A record's revision, and its protobuf.
+pub type Entry = (u64, Bytes);
+
+pub struct Log {
+    tree: sled::Db,
+    tail: RwLock<Arc<Tail>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Tail {
+    /// What the slots hold, oldest first.
+    entries: Vec<Entry>,
+    slots: u8,
+    packed: u64,
+    trimmed: u64,
+}
+
+fn pack_key(last: u64) -> Vec<u8> {
+    [PACK_PREFIX, &last.to_be_bytes()].concat()
+}
+
+fn size(entries: &[Entry]) -> usize {
+    entries.iter().map(|(_, bytes)| bytes.len()).sum()
+}
+
+/// Each record's length, and then the record.
+fn join(entries: &[Entry]) -> Vec<u8> {
+    let mut joined = Vec::with_capacity(size(entries) + 2 * entries.len());
+    for (_, bytes) in entries {
+        prost::encoding::encode_varint(bytes.len() as u64, &mut joined);
+        joined.extend_from_slice(bytes);
+    }
+    joined
+}
+
+fn split(mut joined: Bytes) -> Result<Vec<Entry>, StoreError> {
+    let mut entries = Vec::new();
+    while joined.has_remaining() {
+        let length = prost::decode_length_delimiter(&mut joined)?;
+        if length > joined.len() {
+            return Err(StoreError::DamagedPack);
+        }
+        let bytes = joined.split_to(length);
+        entries.push((Stamp::decode(&bytes[..])?.revision, bytes));
+    }
+    Ok(entries)
+}
+
+fn unpack(item: sled::Result<(sled::IVec, sled::IVec)>) -> Result<Vec<Entry>, StoreError> {
+    split(lz4_flex::decompress_size_prepended(&item?.1).map_err(|_| StoreError::DamagedPack)?.into())
+}
+
+fn pack(mut entries: &[Entry], batch: &mut sled::Batch) {
+    while !entries.is_empty() {
+        let mut bytes = 0;
+        let fitting = entries.iter().take_while(|(_, record)| {
+            bytes += record.len();
+            bytes <= PACK_BYTES
+        });
+        let (some, rest) = entries.split_at(fitting.count().max(1));
+        batch.insert(pack_key(some[some.len() - 1].0), lz4_flex::compress_prepend_size(&join(some)));
+        entries = rest;
+    }
+}
+
+impl Log {
+    pub fn open(tree: sled::Db) -> Result<Self, StoreError> {
+        let [packed, trimmed] = [PACKED_KEY, TRIMMED_KEY].map(|key| number(&tree, key));
+        let mut tail = Tail { packed: packed?.unwrap_or(0), trimmed: trimmed?.unwrap_or(0), ..Tail::default() };
+        for slot in tree.scan_prefix(SLOT_PREFIX).values() {
+            let entries = split(slot?.to_vec().into())?;
+            if entries.first().is_none_or(|(revision, _)| *revision <= tail.packed) {
+                break;
+            }
+            tail.entries.extend(entries);
+            tail.slots += 1;
+        }
+        Ok(Self { tree, tail: RwLock::new(Arc::new(tail)) })
+    }
+
+    fn tail(&self) -> Arc<Tail> {
+        self.tail.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Call once the batch that goes with it has been applied.
+    pub fn adopt(&self, tail: Tail) {
+        *self.tail.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(tail);
+    }
+
+    pub fn newest(&self) -> u64 {
+        let tail = self.tail();
+        tail.entries.last().map_or(tail.packed, |(revision, _)| *revision)
+    }
+
+    /// Adds a run of records to `batch`. It follows the newest or, in a restore, comes before the oldest.
+    pub fn append(&self, mut entries: Vec<Entry>, batch: &mut sled::Batch) -> Tail {
+        entries.sort_by_key(|(revision, _)| *revision);
+        let (newest, mut tail) = (self.newest(), self.tail().as_ref().clone());
+        match entries.last().map(|(revision, _)| *revision) {
+            None => {}
+            Some(last) if last < newest => {
+                pack(&entries, batch);
+                tail.packed = tail.packed.max(last);
+                batch.insert(PACKED_KEY, &tail.packed.to_be_bytes());
+            }
+            Some(_) if tail.slots < MOST_SLOTS && size(&tail.entries) + size(&entries) < PACK_BYTES * 7 / 8 => {
+                batch.insert([SLOT_PREFIX, &[tail.slots]].concat(), join(&entries));
+                tail.entries.extend(entries);
+                tail.slots += 1;
+            }
+            Some(last) => {
+                tail.entries.extend(entries);
+                pack(&std::mem::take(&mut tail.entries), batch);
+                (tail.slots, tail.packed) = (0, last);
+                batch.insert(PACKED_KEY, &last.to_be_bytes());
+            }
+        }
+        tail
+    }
+
+    /// Adds to `batch` the removal of every record up to `last`.
+    pub fn trim(&self, last: u64, batch: &mut sled::Batch) -> Result<Tail, StoreError> {
+        self.tree.range(pack_key(0)..=pack_key(last)).keys().try_for_each(|key| key.map(|key| batch.remove(key)))?;
+        batch.insert(TRIMMED_KEY, &last.to_be_bytes());
+        Ok(Tail { trimmed: last, ..self.tail().as_ref().clone() })
+    }
+
+    /// Oldest first.
+    pub fn forwards(&self, revisions: RangeInclusive<u64>) -> impl Iterator<Item = Result<Entry, StoreError>> {
+        let tail = self.tail();
+        let (first, last) = ((*revisions.start()).max(tail.trimmed + 1), *revisions.end());
+        let packs = (first <= tail.packed).then(|| self.tree.range(pack_key(first)..=pack_key(tail.packed)));
+        let entries = flatten(packs.into_iter().flatten().map(unpack).chain([Ok(tail.entries.clone())]));
+        (entries.filter(move |entry| !entry.as_ref().is_ok_and(|(revision, _)| *revision < first)))
+            .take_while(move |entry| !entry.as_ref().is_ok_and(|(revision, _)| *revision > last))
+    }
+
+    pub fn get(&self, revision: u64) -> Result<Option<Bytes>, StoreError> {
+        Ok(self.forwards(revision..=revision).next().transpose()?.map(|(_, bytes)| bytes))
+    }
+}
+
+fn flatten(
+    packs: impl Iterator<Item = Result<Vec<Entry>, StoreError>>,
+) -> impl Iterator<Item = Result<Entry, StoreError>> {
+    packs.flat_map(|pack| {
+        let (entries, failure) = pack.map_or_else(|error| (Vec::new(), Some(Err(error))), |entries| (entries, None));
+        entries.into_iter().map(Ok).chain(failure)
+    })
+}
