@@ -60,10 +60,13 @@ pub fn acceptor(authority: &Authority, addresses: Arc<Addresses>) -> Result<TlsA
     Ok(TlsAcceptor::from(Arc::new(config)))
 }
 
+/// A whole fleet returns at once after a restart. If this fails, the short queue costs only retries.
+pub fn lengthen_queue(listener: &TcpListener) {
+    drop(socket2::SockRef::from(listener).listen(BACKLOG));
+}
+
 /// This never returns. A slow handshake holds up no other.
 pub async fn accept(listener: TcpListener, acceptor: TlsAcceptor, gate: Arc<Gate>) {
-    // A whole fleet returns at once after a restart. A short queue costs only retries.
-    drop(socket2::SockRef::from(&listener).listen(BACKLOG));
     loop {
         match listener.accept().await {
             Ok((socket, from)) => {

@@ -86,6 +86,7 @@ impl Hub {
     /// Opens the CA and the store, making them on first start. Call [`Hub::serve`] next.
     pub async fn open(options: Options, listener: TcpListener) -> Result<Self, HubError> {
         let lock = opening::lock(&options.directory)?;
+        listener::lengthen_queue(&listener);
         let limits = Limits::new(options.tuning.updates_per_second, files::raise());
         let recovering = tokio::task::spawn_blocking(move || {
             let Opened { store, authority, cluster } = opening::open_store(&options)?;

@@ -29,6 +29,10 @@ const TRIM_SLACK_BYTES: u64 = 32 << 10;
 /// A database that is back within this long costs no stream.
 pub const RIDE_OUT: Duration = Duration::from_secs(2);
 const BETWEEN_TRIES: Duration = Duration::from_millis(100);
+/// A sync costs as much CPU as several updates. So commits are kept this far apart for each member, which makes a large
+/// fleet's updates share them, at the price of a few milliseconds.
+const GAP_PER_MEMBER: Duration = Duration::from_nanos(600);
+const LONGEST_GAP: Duration = Duration::from_millis(8);
 
 pub struct Writer {
     books: Arc<Books>,
@@ -37,6 +41,8 @@ pub struct Writer {
     snapshot_interval: u64,
     retention: Retention,
     is_stopping: bool,
+    /// When the next commit may begin.
+    due: Instant,
 }
 
 /// The view, from the snapshot and the log's tail.
@@ -72,7 +78,10 @@ impl Writer {
         let (sender, jobs) = mpsc::channel(QUEUE_JOBS);
         let books = Arc::new(Books::new(store, fleet, feed_capacity));
         let ledger = Ledger { books: books.clone(), jobs: sender };
-        Ok((Self { books, jobs, backlog, snapshot_interval, retention, is_stopping: false }, ledger))
+        Ok((
+            Self { books, jobs, backlog, snapshot_interval, retention, is_stopping: false, due: Instant::now() },
+            ledger,
+        ))
     }
 
     /// Blocks until told to stop. A failure of its own disk ends it, while one of a database is waited out.
@@ -106,6 +115,9 @@ impl Writer {
         }
         self.is_stopping = next.take_if(|job| matches!(job, Job::Stop)).is_some();
         if next.is_some() || (self.backlog.is_busy() && !self.is_stopping) {
+            thread::sleep(self.due.saturating_duration_since(Instant::now()));
+            let members = self.books.fleet().member_count().try_into().unwrap_or(u32::MAX);
+            self.due = Instant::now() + GAP_PER_MEMBER.saturating_mul(members).min(LONGEST_GAP);
             self.catch_up(Intent::Write)?;
             self.write(next, PIECES_PER_STEP)?;
         } else if !followers.is_empty() {

@@ -104,6 +104,10 @@ impl Fleet {
         self.members.get(name)
     }
 
+    pub fn member_count(&self) -> usize {
+        self.members.len()
+    }
+
     pub fn authenticate(&self, identity: &Identity, now_ms: u64) -> Result<&Member, Refusal> {
         authenticate(self.member(&identity.name), identity, now_ms)
     }
