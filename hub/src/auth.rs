@@ -7,7 +7,9 @@ use sitrep_proto::{certificate::Identity, time, v1::Role};
 use tonic::{Status, body::Body, service::Routes};
 use tower::ServiceExt;
 
-use crate::{fleet::Scope, ledger::Ledger, listener::Peer, record::MemberEntry, refusal::Refusal, shared::Shared};
+use crate::{
+    fleet::Scope, ledger::Ledger, limits::Seat, listener::Peer, record::MemberEntry, refusal::Refusal, shared::Shared,
+};
 
 const UPLINK: &str = "/sitrep.v1.AgentService/Uplink";
 
@@ -113,19 +115,23 @@ pub struct Gate {
 
 impl Gate {
     pub async fn call(&self, peer: Peer, mut request: http::Request<Incoming>) -> http::Response<Body> {
-        if matches!(access(request.uri().path()), Some(Access::Anyone)) {
+        let _seat = if matches!(access(request.uri().path()), Some(Access::Anyone)) {
             request.extensions_mut().insert(peer);
+            None
         } else {
             match self.admit(peer, request.uri().path()).await {
-                Ok(caller) => drop(request.extensions_mut().insert(caller)),
+                Ok((caller, seat)) => {
+                    request.extensions_mut().insert(caller);
+                    seat
+                }
                 Err(refusal) => return Status::from(refusal).into_http(),
             }
-        }
+        };
         let Ok(response) = self.routes.clone().oneshot(request).await;
         response
     }
 
-    async fn admit(&self, peer: Peer, path: &str) -> Result<Caller, Refusal> {
+    async fn admit(&self, peer: Peer, path: &str) -> Result<(Caller, Option<Seat>), Refusal> {
         let Shared { ledger, limits, .. } = &*self.shared;
         let identity = peer.identity?;
         // So that what was done through one hub is seen through the next.
@@ -135,6 +141,9 @@ impl Gate {
         if !caller.has(Role::Viewer) && path != UPLINK {
             limits.calls.spend(&caller.identity.id, 1)?;
         }
-        caller.authorize(path).map(|()| caller)
+        caller.authorize(path)?;
+        let is_counted = !caller.has(Role::Operator) && path != UPLINK;
+        let seat = is_counted.then(|| limits.open_calls.take(&caller.identity.id)).transpose()?;
+        Ok((caller, seat))
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     fleet::{Draft, Drafted, Fleet},
     ledger::{Books, Job, Ledger, Reply},
     options::{Retention, Tuning},
-    store::{Intent, Store, StoreError, Trim, Trimmed},
+    store::{Commit, Intent, Store, StoreError, Trim, Trimmed},
 };
 
 /// When the queue is full, callers wait, and so stop reading from their sockets.
@@ -43,6 +43,8 @@ pub struct Writer {
     is_stopping: bool,
     /// When the next commit may begin.
     due: Instant,
+    /// Since when commits have failed, though the database answers, as when its disk is full.
+    failing_since: Option<Instant>,
 }
 
 /// The view, from the snapshot and the log's tail.
@@ -79,7 +81,16 @@ impl Writer {
         let books = Arc::new(Books::new(store, fleet, feed_capacity));
         let ledger = Ledger { books: books.clone(), jobs: sender };
         Ok((
-            Self { books, jobs, backlog, snapshot_interval, retention, is_stopping: false, due: Instant::now() },
+            Self {
+                books,
+                jobs,
+                backlog,
+                snapshot_interval,
+                retention,
+                is_stopping: false,
+                due: Instant::now(),
+                failing_since: None,
+            },
             ledger,
         ))
     }
@@ -198,7 +209,7 @@ impl Writer {
             self.backlog.want_pass();
         }
         drop(fleet);
-        books.store.commit(&commit)?;
+        self.commit(&commit)?;
         self.backlog.stepped(&commit);
         self.publish(drafted);
         replies.into_iter().for_each(|reply| reply());
@@ -208,6 +219,21 @@ impl Writer {
             trim_asked.into_iter().for_each(|reply| reply.send(has_more).unwrap_or(()));
         }
         Ok(())
+    }
+
+    fn commit(&mut self, commit: &Commit) -> Result<(), StoreError> {
+        let outcome = self.books.store.commit(commit);
+        match &outcome {
+            Ok(()) if commit.is_empty() => {}
+            Ok(()) => self.failing_since = None,
+            Err(error) => {
+                self.due = Instant::now() + BETWEEN_TRIES;
+                if self.failing_since.get_or_insert_with(Instant::now).elapsed() >= RIDE_OUT {
+                    self.books.mark_stale(error);
+                }
+            }
+        }
+        outcome
     }
 
     fn publish(&mut self, mut drafted: Drafted) {

@@ -16,6 +16,7 @@ use crate::{
 
 /// The setting that names the hub which sends the alerts.
 pub const LEADER: &str = "hubs/leader";
+const LAST_RETURN: &str = "hubs/last-return";
 /// After the database restarts, hubs come back a moment apart.
 const LEADER_GRACE: Duration = Duration::from_secs(2);
 const HOSTS_PER_WRITE: usize = 128;
@@ -93,6 +94,12 @@ impl Duties {
         self.missing_since = missing_since;
         orphans.disown(shared, Absence::HubLost).await?;
         if stale_since_ms.is_some() {
+            // A database that answers may still take nothing.
+            let proof = shared.ledger.write_even_if_stale(|draft| {
+                draft.set(LAST_RETURN, Some(draft.now_ms.to_be_bytes().into()));
+                Ok(())
+            });
+            proof.await?;
             shared.ledger.mark_fresh();
         }
 

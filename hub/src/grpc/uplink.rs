@@ -48,12 +48,13 @@ impl AgentService for Api {
     async fn uplink(&self, request: Request<Streaming<UplinkRequest>>) -> Result<Response<Self::UplinkStream>, Status> {
         let (identity, shared) = (Caller::of(&request)?.identity, self.0.clone());
         shared.limits.updates.spend_to_begin(&identity.id, UPDATES_PER_OPENING)?;
+        let place = shared.limits.openings.take(&identity.id)?;
         let (answers, stream) = mpsc::channel(BUFFERED_ANSWERS);
         let opening = Box::pin(Uplink::open(shared, identity, request.into_inner(), answers.clone()));
         self.0.streams.spawn(async move {
             match opening.await {
                 Ok((uplink, hello)) => {
-                    drop(answers);
+                    drop((answers, place));
                     uplink.run(hello).await;
                 }
                 Err(refusal) => drop(answers.try_send(Box::new(Err(refusal.into())))),

@@ -18,6 +18,9 @@ pub use self::{
 /// How long a burst may last, counted at its steady rate.
 const BURST: Duration = Duration::from_secs(40);
 const CALLS_PER_SECOND: u32 = 100;
+/// Each may hold a message of the largest size.
+const OPEN_CALLS: usize = 64;
+const OPENINGS: usize = 16;
 const ACTIONS_PER_SECOND: u32 = 5;
 const BAD_TOKENS_PER_SECOND: u32 = 1;
 const CONNECTIONS_PER_MEMBER: usize = 256;
@@ -35,6 +38,9 @@ pub struct Limits {
     pub actions: Allowance<String>,
     pub bad_tokens: Allowance<IpAddr>,
     pub connections: Seats,
+    pub open_calls: Seats,
+    /// Uplinks that have yet to say hello and take their host's seat.
+    pub openings: Seats,
     /// Hosts that watch only themselves have seats of their own, and so cannot take a viewer's.
     pub fleet_watchers: Seats,
     pub host_watchers: Seats,
@@ -62,6 +68,8 @@ impl Limits {
                 (WATCHERS, Limit::Watchers),
                 (WATCHERS_PER_HOST, Limit::OwnWatchers(WATCHERS_PER_HOST)),
             ),
+            open_calls: Seats::new((usize::MAX, Limit::OpenCalls), (OPEN_CALLS, Limit::OpenCalls)),
+            openings: Seats::new((usize::MAX, Limit::Openings), (OPENINGS, Limit::Openings)),
             lobby: Lobby::new(strangers),
         }
     }
@@ -73,6 +81,8 @@ pub enum Limit {
     Sessions,
     Updates(u32),
     Calls,
+    OpenCalls,
+    Openings,
     Actions,
     BadTokens,
     Connections,
@@ -94,6 +104,10 @@ impl fmt::Display for Limit {
             Self::Calls => {
                 format!("a host may make {CALLS_PER_SECOND} calls a second; wait a moment, and call less often")
             }
+            Self::OpenCalls => {
+                format!("only an operator may have more than {OPEN_CALLS} calls under way; wait for some")
+            }
+            Self::Openings => format!("a host may open {OPENINGS} uplinks at once; run one agent for each name"),
             Self::Actions => {
                 format!("only an operator may ask for more than {ACTIONS_PER_SECOND} actions a second; wait a moment")
             }

@@ -114,6 +114,13 @@ async fn a_host_has_only_so_many_watchers_connections_and_actions() {
     let over = connections[255].fleet().list_hosts(ListHostsRequest::default()).await;
     assert_too_many(&over.unwrap_err(), "256 connections");
 
+    let mut agents = agent_service_client::AgentServiceClient::new(vm.channel.clone());
+    let mut unopened = Vec::new();
+    for _ in 0..16 {
+        unopened.push(agents.uplink(tokio_stream::pending()).await.unwrap());
+    }
+    assert_too_many(&agents.uplink(tokio_stream::pending()).await.unwrap_err(), "16 uplinks");
+
     let mut control = ControlServiceClient::new(vm.channel.clone());
     let mut refusals = 0;
     let last = loop {

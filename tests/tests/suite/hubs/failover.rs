@@ -119,6 +119,24 @@ fn with_the_database_away_the_view_is_stale_and_a_death_waits_in_the_spool() {
 
 #[test]
 #[ignore = "needs scripts/test"]
+fn a_database_that_answers_and_takes_no_writes_makes_the_view_stale() {
+    let (postgres, vm) = (Postgres::start(), Machine::local());
+    let desk = Desk::start(&postgres, "");
+    vm.join(&desk.machine, "--name vm");
+    let _agent = vm.start_agent("");
+    let job = vm.start("sitrep run -- sleep 600");
+    desk.machine.await_session(json!({"state": "working"}));
+    postgres.sql("ALTER TABLE sitrep_log ADD CONSTRAINT is_full CHECK (false) NOT VALID");
+    job.stop("TERM");
+    desk.machine.await_session(json!({"reason": "hub_stale"}));
+    assert_eq!(desk.health(), "503");
+    assert!(!desk.hub.stderr().contains("is back"));
+    postgres.sql("ALTER TABLE sitrep_log DROP CONSTRAINT is_full");
+    desk.machine.await_session(json!({"liveness": "dead"}));
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
 fn a_hub_that_the_log_was_trimmed_past_rebuilds_its_view() {
     let postgres = Postgres::start();
     let [sleeper, other] = [(); 2].map(|()| Desk::start(&postgres, "keep_history_size = '1MB'\nlost_after = '1h'"));
