@@ -105,6 +105,12 @@ impl TestHub {
         Self::open(self.directory, self.postgres, self.tuning, self.address, self.web).await
     }
 
+    /// Its store, as it lies on disk.
+    pub fn stored(&self) -> Vec<u8> {
+        let sled = || std::fs::read(self.directory.path().join("hub/store/db")).unwrap();
+        self.postgres.as_deref().map_or_else(sled, Postgres::written)
+    }
+
     pub async fn token(&self, request: CreateTokenRequest) -> JoinToken {
         self.admin.membership().create_token(request).await.unwrap().into_inner().token.parse().unwrap()
     }

@@ -174,6 +174,15 @@ impl Machine {
         self.store.get_or_init(|| postgres::if_chosen().map(|server| (server.url_in(self), server)));
     }
 
+    pub fn postgres(&self) -> Option<&Postgres> {
+        self.store.get()?.as_ref().map(|(_, server)| server)
+    }
+
+    /// Its hub's store, as it lies on disk.
+    pub fn stored(&self) -> Vec<u8> {
+        self.postgres().map_or_else(|| fs::read(self.file("sitrep/hub/store/db")).unwrap(), Postgres::written)
+    }
+
     /// Starts `sitrep hub` or `sitrep up`, and waits until it answers.
     pub fn start_hub(&self, arguments: &str) -> Running {
         self.choose_store();

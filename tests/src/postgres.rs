@@ -113,6 +113,12 @@ impl Postgres {
         self.run("psql -qAt -v ON_ERROR_STOP=1 -f statement.sql")
     }
 
+    /// Its write-ahead log, which holds all that it has been given to keep.
+    pub fn written(&self) -> Vec<u8> {
+        let files = fs::read_dir(self.directory.path().join("data/pg_wal")).unwrap();
+        files.flat_map(|file| fs::read(file.unwrap().path())).collect::<Vec<_>>().concat()
+    }
+
     pub fn url(&self) -> String {
         format!("postgres://sitrep:{PASSWORD}@127.0.0.1:{}/postgres", self.port)
     }

@@ -18,6 +18,8 @@ use crate::{
 
 /// Two estimates of one moment differ by the time that each update spent in flight.
 const SAME_MOMENT_MS: u64 = 2000;
+/// Several at a time, since finding them takes a look at every session.
+const MADE_ROOM: usize = 256;
 
 impl Draft<'_> {
     /// Stores an update, unless it is a repeat.
@@ -79,14 +81,17 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// On a full host, a new session takes the place of the one that has been dead longest.
+    /// On a full host, those that have been dead longest make room for a new session.
     fn make_room(&mut self, record: Record) -> Result<Record, Refusal> {
         let is_full =
             |member: &&Member| record.kind == kind::STARTED && member.sessions.counts.all >= SESSIONS_PER_HOST;
         if let Some(member) = self.member(&record.member).filter(is_full) {
-            let dead = member.sessions.values().filter(|entry| entry.reported.is_dead());
-            let oldest = dead.min_by_key(|entry| time::to_ms(entry.reported.since)).cloned();
-            self.remove_session(&*oldest.ok_or(Refusal::TooMany(Limit::Sessions))?);
+            if member.sessions.counts.not_dead >= SESSIONS_PER_HOST {
+                return Err(Refusal::TooMany(Limit::Sessions));
+            }
+            let mut dead: Vec<_> = member.sessions.values().filter(|entry| entry.reported.is_dead()).cloned().collect();
+            dead.sort_by_cached_key(|entry| time::to_ms(entry.reported.since));
+            dead.iter().take(MADE_ROOM).for_each(|entry| self.remove_session(entry));
         }
         Ok(record)
     }
@@ -136,7 +141,8 @@ fn link_to_predecessor(member: &Member, before: Option<&Session>, session: &mut 
         !field(session).is_empty() && before.is_none_or(|it| field(it) != field(session))
     };
     let (is_named, has_new_conversation) = (is_new(|it| &it.resumed_from), is_new(|it| &it.conversation_id));
-    if session.is_dead() || !(is_named || has_new_conversation) {
+    let has_dead = member.sessions.counts.all > member.sessions.counts.not_dead;
+    if session.is_dead() || !has_dead || !(is_named || has_new_conversation) {
         return None;
     }
     let is_earlier = |other: &Session| {

@@ -20,12 +20,16 @@ use super::{
     stored,
     term::Term,
 };
-use crate::{feed::Change, refusal::Refusal, shared::Shared};
+use crate::{feed::Change, refusal::Refusal, shared::Shared, store::Thread};
 
 const PREFIX: &str = "alerts/";
 /// Present while there is a destination, and so while the memories are being kept up to date.
 const ARMED: &str = "alerts/armed";
 const MEMORIES: &str = "alerts/memory/";
+/// With several hubs, the last change that had been judged when the memories were last saved in away mode.
+const JUDGED: &str = "alerts/judged";
+/// How far back a hub that takes over looks for progress entries that nobody has judged.
+const HANDOVER_MS: u64 = 60_000;
 const CHANGES_PER_WRITE: usize = 4096;
 const RECORDS_PER_READ: usize = 1024;
 
@@ -76,9 +80,34 @@ impl Dispatcher {
             judge.pass_over(&view, listening_since.min().unwrap_or_default(), moment);
         }
         judge.review(&view, moment);
+        let since_ms = moment.now_ms.saturating_sub(HANDOVER_MS).max(if was_armed { 0 } else { notifier.started_ms });
         let mut dispatcher = Self { term, shared, judge, feed, revision, posts: BTreeMap::new() };
+        if dispatcher.is_handed_over() {
+            dispatcher.take_over(since_ms).await?;
+        }
         dispatcher.save(Vec::new(), !was_armed).await?;
         Ok(dispatcher)
+    }
+
+    /// States are in the view, but progress entries raise alerts only in away mode, and are only in the log.
+    fn is_handed_over(&self) -> bool {
+        self.shared.cluster.is_some() && self.shared.ledger.fleet().is_away()
+    }
+
+    async fn take_over(&mut self, since_ms: u64) -> Result<(), Refusal> {
+        let judged: u64 = self.shared.ledger.fleet().setting(JUDGED).and_then(stored::decode).unwrap_or(0);
+        let (mut next, moment) = (self.revision, moment(&self.shared));
+        loop {
+            let mut records = self.shared.read(move |store| store.trace(next, Thread::Log, RECORDS_PER_READ)).await?;
+            records.retain(|record| record.revision > judged && record.received_at_ms >= since_ms);
+            let is_last = records.len() < RECORDS_PER_READ;
+            let entries = records.into_iter().rev().filter(|record| record.progress.is_some()).filter_map(Change::of);
+            entries.for_each(|change| self.judge.observe_progress(&change, moment));
+            if is_last {
+                return Ok(());
+            }
+            next -= RECORDS_PER_READ as u64;
+        }
     }
 
     /// Returns true when the term is over, and false when nobody is left to tell.
@@ -147,7 +176,9 @@ impl Dispatcher {
         if memories.is_empty() && !has_mail && !arms {
             return Ok(());
         }
+        let judged = self.is_handed_over().then_some(self.revision);
         let write = self.term.write(move |draft| {
+            judged.iter().for_each(|revision| draft.set(JUDGED, stored::encode(revision)));
             draft.set(ARMED, stored::encode(&true));
             for (key, memory) in memories {
                 draft.set(&format!("{MEMORIES}{key}"), memory.as_ref().and_then(stored::encode));

@@ -27,7 +27,7 @@ fn up_needs_no_set_up_and_an_empty_view_says_what_to_do() {
     assert_eq!((&host["name"], &host["color"], &host["labels"]), (&me["name"], &me["color"], &json!({"team": "ml"})));
     for private in [
         me["key"].as_str().unwrap(),
-        "sitrep/hub/ca-key.pem",
+        if desk.postgres().is_some() { "sitrep/hub/admin/key.pem" } else { "sitrep/hub/ca-key.pem" },
         "sitrep/agent/spool",
         "sitrep/agent/agent.sock",
         "sitrep/hub",
@@ -146,7 +146,8 @@ fn private_keeps_the_words_at_home() {
     let (desk, _up) = up("--private");
     desk.run("sitrep run --task classified -- sh -c 'sitrep report --state ready --summary classified --next classified; true'");
     desk.await_session(json!({"state": "ended", "task": null, "summary": null, "next_action": null, "evidence": null}));
-    assert!(!String::from_utf8_lossy(&std::fs::read(desk.file("sitrep/hub/store/db")).unwrap()).contains("classified"));
+    let stored = String::from_utf8_lossy(&desk.stored()).into_owned();
+    assert!(stored.contains("home/app") && !stored.contains("classified"));
 }
 
 #[test]

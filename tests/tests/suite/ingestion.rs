@@ -97,7 +97,7 @@ async fn an_agents_nonsense_is_tamed_and_holds_nothing_up() {
 
 #[tokio::test]
 async fn the_largest_records_make_no_blob_that_sled_would_leave_unsynced() {
-    let hub = TestHub::with(Tuning { snapshot_interval: 100, ..Tuning::default() }).await;
+    let hub = TestHub::on(None, Tuning { snapshot_interval: 100, ..Tuning::default() }).await;
     let labels = (0..40).map(|number| (format!("{number:k<63}"), "v".repeat(128))).collect();
     let mut agent =
         ScriptedAgent::connect(&hub.join("vm-a", Role::Agent).await, Host { labels, ..hello("b") }).await.unwrap();

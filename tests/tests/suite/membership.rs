@@ -28,7 +28,7 @@ async fn joiners_who_race_get_no_more_than_the_tokens_uses() {
 
     let hub = hub.restart().await;
     assert!(hub.try_join(&token, "e").await.err().unwrap().to_string().contains("has been used"));
-    let stored = std::fs::read(hub.directory.path().join("hub/store/db")).unwrap();
+    let stored = hub.stored();
     assert!(!stored.windows(token.secret.len()).any(|bytes| bytes == token.secret));
 }
 

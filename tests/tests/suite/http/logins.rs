@@ -49,7 +49,7 @@ async fn a_link_logs_in_one_browser_which_outlasts_a_restart() {
     let hub = hub.restart().await;
     assert!(has(&browser.get("/api/v1/me").await.json(), &json!({"name": "hub-admin", "can_act": true})));
     assert_eq!(curl(&[&link]).await.header("set-cookie"), None);
-    let store = std::fs::read(hub.directory.path().join("hub/store/db")).unwrap();
+    let store = hub.stored();
     let store = String::from_utf8_lossy(&store);
     assert!(store.contains("login/") && !store.contains(browser.credential.split_once('=').unwrap().1));
 
