@@ -26,6 +26,10 @@ impl Backlog {
         self.outdated.extend(keys.into_iter().map(|key| (key, revision)));
     }
 
+    pub fn snapshot_revision(&self) -> u64 {
+        self.snapshot_revision
+    }
+
     pub fn want_pass(&mut self) {
         self.is_wanted = true;
     }

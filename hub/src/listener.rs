@@ -7,6 +7,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use rustls::{ServerConfig, server::WebPkiClientVerifier};
 use sitrep_proto::{certificate::Identity, tls};
 use tokio::{
+    io::Interest,
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
@@ -86,6 +87,10 @@ async fn receive(socket: TcpStream, place: Place, acceptor: TlsAcceptor, gate: A
     let greeting = async {
         socket.set_nodelay(true)?;
         socket.peek(&mut [0]).await?;
+        // One that tired of the queue would cost a signature, when a returning fleet needs the CPU.
+        if socket.ready(Interest::READABLE).await?.is_read_closed() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
         place.mark_spoken();
         if shared.ledger.is_stale() {
             sleep(STALE_DELAY).await;

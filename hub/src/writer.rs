@@ -33,6 +33,8 @@ const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 /// fleet's updates share them, at the price of a few milliseconds.
 const GAP_PER_MEMBER: Duration = Duration::from_nanos(600);
 const LONGEST_GAP: Duration = Duration::from_millis(8);
+/// A fleet that returns after a start outdates the whole snapshot, so saving that waits this long for each member.
+const RETURN_PER_MEMBER: Duration = Duration::from_millis(3);
 
 pub struct Writer {
     books: Arc<Books>,
@@ -43,12 +45,19 @@ pub struct Writer {
     is_stopping: bool,
     /// When the next commit may begin.
     due: Instant,
+    /// No pass begins before this, unless trimming or stopping needs one.
+    fleet_back_at: Instant,
+    is_pass_owed: bool,
     /// Since when commits have failed, though the database answers, as when its disk is full.
     failing_since: Option<Instant>,
 }
 
+fn for_each_member(fleet: &Fleet, each: Duration) -> Duration {
+    each.saturating_mul(fleet.member_count().try_into().unwrap_or(u32::MAX))
+}
+
 /// The view, from the snapshot and the log's tail.
-fn rebuild(store: &dyn Store, snapshot_interval: u64) -> Result<(Fleet, Backlog), StoreError> {
+fn rebuild(store: &dyn Store) -> Result<(Fleet, Backlog), StoreError> {
     let (mut fleet, mut backlog) = (Fleet::default(), Backlog::default());
     let snapshot_revision = store.read_snapshot(&mut |piece| fleet.restore(piece))?;
     fleet.revision = snapshot_revision;
@@ -60,23 +69,21 @@ fn rebuild(store: &dyn Store, snapshot_interval: u64) -> Result<(Fleet, Backlog)
             fleet.replay(record);
         }
         if !news.has_more {
-            break;
+            return Ok((fleet, backlog));
         }
     }
-    if fleet.revision - snapshot_revision >= snapshot_interval {
-        backlog.want_pass();
-    }
-    Ok((fleet, backlog))
 }
 
 impl Writer {
     pub fn recover(store: Box<dyn Store>, tuning: &Tuning) -> Result<(Self, Ledger), StoreError> {
         let Tuning { snapshot_interval, retention, feed_capacity, .. } = *tuning;
-        let (fleet, backlog) = match rebuild(&*store, snapshot_interval) {
+        let (fleet, backlog) = match rebuild(&*store) {
             // Another hub trimmed the tail while the snapshot was being read.
-            Err(StoreError::Diverged) => rebuild(&*store, snapshot_interval),
+            Err(StoreError::Diverged) => rebuild(&*store),
             rebuilt => rebuilt,
         }?;
+        let fleet_back_at = Instant::now() + for_each_member(&fleet, RETURN_PER_MEMBER);
+        let is_pass_owed = fleet.revision - backlog.snapshot_revision() >= snapshot_interval;
         let (sender, jobs) = mpsc::channel(QUEUE_JOBS);
         let books = Arc::new(Books::new(store, fleet, feed_capacity));
         let ledger = Ledger { books: books.clone(), jobs: sender };
@@ -89,6 +96,8 @@ impl Writer {
                 retention,
                 is_stopping: false,
                 due: Instant::now(),
+                fleet_back_at,
+                is_pass_owed,
                 failing_since: None,
             },
             ledger,
@@ -127,8 +136,7 @@ impl Writer {
         self.is_stopping = next.take_if(|job| matches!(job, Job::Stop)).is_some();
         if next.is_some() || (self.backlog.is_busy() && !self.is_stopping) {
             thread::sleep(self.due.saturating_duration_since(Instant::now()));
-            let members = self.books.fleet().member_count().try_into().unwrap_or(u32::MAX);
-            self.due = Instant::now() + GAP_PER_MEMBER.saturating_mul(members).min(LONGEST_GAP);
+            self.due = Instant::now() + for_each_member(&self.books.fleet(), GAP_PER_MEMBER).min(LONGEST_GAP);
             self.catch_up(Intent::Write)?;
             self.write(next, PIECES_PER_STEP)?;
         } else if !followers.is_empty() {
@@ -174,7 +182,7 @@ impl Writer {
 
     /// For a hub that fell so far behind that the log was trimmed past it.
     fn start_over(&mut self) -> Result<(), StoreError> {
-        match rebuild(&*self.books.store, self.snapshot_interval) {
+        match rebuild(&*self.books.store) {
             Ok((fleet, backlog)) => {
                 self.books.replace(fleet);
                 self.backlog = backlog;
@@ -205,7 +213,9 @@ impl Writer {
         let mut commit = self.backlog.step(&fleet, least_pieces + written / 2);
         commit.records = std::mem::take(&mut drafted.records);
         // Of several hubs, the one whose records cross the mark saves the snapshot.
-        if fleet.revision / self.snapshot_interval != drafted.revision / self.snapshot_interval {
+        self.is_pass_owed |= fleet.revision / self.snapshot_interval != drafted.revision / self.snapshot_interval;
+        if self.is_pass_owed && Instant::now() >= self.fleet_back_at {
+            self.is_pass_owed = false;
             self.backlog.want_pass();
         }
         drop(fleet);

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 const TIME_TO_SPEAK: Duration = Duration::from_millis(250);
-const TIME_TO_FINISH: Duration = Duration::from_secs(2);
+const TIME_TO_FINISH: Duration = Duration::from_secs(4);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
 
 /// One machine may hold a whole IPv6 network.
