@@ -5,7 +5,7 @@ use std::{
     io::Write,
     net::TcpListener,
     os::unix::fs::MetadataExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::Mutex,
 };
@@ -52,13 +52,17 @@ impl Postgres {
         server
     }
 
-    /// Copying a cluster is several times quicker than making one.
+    /// Unpacking a cluster is several times quicker than making one.
     fn make_cluster(&self) {
         let version = programs().parent().unwrap().file_name().unwrap().to_string_lossy().into_owned();
-        let (template, data) = (lab::tools().join(format!("postgres-{version}")), self.directory.path().join("data"));
-        let copy = |from: &PathBuf, to: &PathBuf| Command::new("cp").arg("-a").args([from, to]).status().unwrap();
+        let template = lab::tools().join(format!("postgres-{version}.tar"));
+        let tar = |mode: &str, archive: &Path| {
+            let mut command = Command::new("tar");
+            command.arg(mode).arg(archive).arg("data").current_dir(self.directory.path());
+            assert!(command.status().unwrap().success());
+        };
         if template.exists() {
-            assert!(copy(&template, &data).success());
+            tar("-xf", &template);
             return self.hand_over();
         }
         fs::write(self.directory.path().join("password"), PASSWORD).unwrap();
@@ -66,10 +70,9 @@ impl Postgres {
         self.run(
             "initdb -D data -U sitrep --pwfile password --auth-local trust --auth-host scram-sha-256 -N --locale C",
         );
-        let staging = tempfile::tempdir_in(lab::tools()).unwrap();
-        assert!(copy(&data, &staging.path().join("data")).success());
-        // Another test may have got there first.
-        drop(fs::rename(staging.path().join("data"), template));
+        let staging = tempfile::NamedTempFile::new_in(lab::tools()).unwrap();
+        tar("-cf", staging.path());
+        staging.persist(template).unwrap();
     }
 
     /// The server will not run as root.

@@ -277,7 +277,8 @@ impl Stage {
         let write_more = || {
             // sled may have megabytes of room left in its own file.
             updates = 600.min(updates + 30);
-            self.world.lights.iter().filter(|it| it.pending() < 200).cycle().take(updates).for_each(|it| it.act(1000));
+            let ready: Vec<_> = self.world.lights.iter().filter(|it| it.pending() < 200).collect();
+            ready.iter().cycle().take(updates).for_each(|it| it.act(1000));
             self.hub.running.as_ref().unwrap().stderr()
         };
         wait::until("the hub to stop", write_more, |said| said.contains("check its disk"));
