@@ -120,7 +120,34 @@ pub enum Trimmed {
     AtSnapshot,
 }
 
+/// What a trim takes.
+struct Cut {
+    /// The newest revision that goes.
+    last: Option<u64>,
+    freed: u64,
+    outcome: Trimmed,
+}
+
 impl Trim {
+    /// `oldest` gives the log's records from its head, each with its size.
+    fn cut<E>(
+        self,
+        oldest: impl Iterator<Item = Result<(Stamp, u64), E>>,
+        log_bytes: u64,
+        snapshot_revision: u64,
+    ) -> Result<Cut, E> {
+        let mut cut = Cut { last: None, freed: 0, outcome: Trimmed::Enough };
+        for (taken, record) in oldest.enumerate() {
+            let (stamp, size) = record?;
+            if let Some(outcome) = self.stops_at(&stamp, taken, log_bytes.saturating_sub(cut.freed), snapshot_revision)
+            {
+                return Ok(Cut { outcome, ..cut });
+            }
+            (cut.last, cut.freed) = (Some(stamp.revision), cut.freed + size);
+        }
+        Ok(cut)
+    }
+
     /// Why it stops at a record, having taken `taken` before it and left a log of `log_bytes`.
     fn stops_at(self, stamp: &Stamp, taken: usize, log_bytes: u64, snapshot_revision: u64) -> Option<Trimmed> {
         if stamp.received_at_ms >= self.before_ms && log_bytes <= self.bytes {

@@ -9,6 +9,7 @@ mod tls;
 mod url;
 
 use std::{
+    convert::Infallible,
     ops::RangeInclusive,
     sync::{
         Arc,
@@ -28,7 +29,7 @@ pub use self::{
     restoration::{Occupancy, Restoration},
     url::DatabaseUrl,
 };
-use super::{Commit, Intent, News, Store, StoreError, Thread, Trim, Trimmed};
+use super::{Commit, Cut, Intent, News, Store, StoreError, Thread, Trim, Trimmed};
 use crate::{
     pki::AuthorityPem,
     record::{Record, Saved},
@@ -62,8 +63,7 @@ impl Postgres {
     ) -> Result<Option<(Self, AuthorityPem)>, StoreError> {
         let line = Line::new(database, "setup", "", OPENING);
         let identity = database.wait(async {
-            let found = line.run(async |client| schema::lock(client).await.map(|()| schema::migrate(client))?.await);
-            schema::check(found.await?)?;
+            schema::begin(&line).await?;
             line.go_on(async |client| {
                 if let (None, Some((epoch, authority))) = (schema::identity(client).await?, &new) {
                     schema::found(client, *epoch, authority).await?;
@@ -151,17 +151,13 @@ impl Store for Postgres {
         let trimming = self.writing.run(async |client| {
             let (head, oldest) =
                 try_join(statements::head(client, Intent::Read), statements::oldest(client, trim.most + 1)).await?;
-            let (mut left, mut last, mut outcome) = (head.log_bytes, None, Trimmed::Enough);
-            for (taken, (stamp, size)) in oldest.iter().enumerate() {
-                if let Some(reason) = trim.stops_at(stamp, taken, left, head.snapshot_revision) {
-                    outcome = reason;
-                    break;
-                }
-                (left, last) = (left.saturating_sub(*size), Some(stamp.revision));
-            }
-            if let Some(((first, _), last)) = oldest.first().zip(last) {
-                left = statements::remove(client, first.revision, last).await?;
-            }
+            let first = oldest.first().map(|(stamp, _)| stamp.revision);
+            let oldest = oldest.into_iter().map(Ok::<_, Infallible>);
+            let Ok(Cut { last, outcome, .. }) = trim.cut(oldest, head.log_bytes, head.snapshot_revision);
+            let left = match first.zip(last) {
+                Some((first, last)) => statements::remove(client, first, last).await?,
+                None => head.log_bytes,
+            };
             self.log_bytes.store(left, Relaxed);
             Ok(outcome)
         });

@@ -26,8 +26,7 @@ impl Restoration {
         let database = Database::new(url, String::new())?;
         let line = Line::new(&database, "restore", "SET idle_in_transaction_session_timeout = '10min'", PATIENCE);
         let occupancy = database.wait(async {
-            let found = line.run(async |client| schema::lock(client).await.map(|()| schema::migrate(client))?.await);
-            schema::check(found.await?)?;
+            schema::begin(&line).await?;
             line.go_on(async |client| {
                 let live = client.query(&format!("SELECT FROM sitrep_hubs WHERE {IS_LIVE}"), &[]).await?;
                 Ok(match schema::identity(client).await? {

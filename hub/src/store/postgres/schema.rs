@@ -2,7 +2,7 @@
 
 use tokio_postgres::{Client, Error, types::Type};
 
-use super::DatabaseError;
+use super::{DatabaseError, connection::Line};
 use crate::pki::AuthorityPem;
 
 /// A schema's version is the number of these that it has had. Add to the end, and never change one.
@@ -41,9 +41,14 @@ const MIGRATIONS: [&str; 1] = ["
 pub const TABLES: [&str; 7] =
     ["sitrep_schema", "sitrep_authority", "sitrep_head", "sitrep_log", "sitrep_snapshot", "sitrep_hubs", "sitrep_mail"];
 
-/// Starts a transaction that hubs which start together, and a restore, enter one at a time.
-pub async fn lock(client: &Client) -> Result<(), Error> {
-    client.batch_execute("BEGIN; SELECT pg_advisory_xact_lock(hashtext('sitrep ' || current_schema()))").await
+/// Starts a transaction that hubs which start together, and a restore, enter one at a time, and migrates in it.
+pub async fn begin(line: &Line) -> Result<(), DatabaseError> {
+    let migrating = line.run(async |client| {
+        client.batch_execute("BEGIN; SELECT pg_advisory_xact_lock(hashtext('sitrep ' || current_schema()))").await?;
+        migrate(client).await
+    });
+    let found = migrating.await?;
+    if found > MIGRATIONS.len() { Err(DatabaseError::Newer { found, known: MIGRATIONS.len() }) } else { Ok(()) }
 }
 
 /// Brings the schema up to date, and returns the version that it had. A newer one is left as it is.
@@ -55,10 +60,6 @@ pub async fn migrate(client: &Client) -> Result<usize, Error> {
         client.batch_execute(&format!("{migration}; INSERT INTO sitrep_schema VALUES ({version})")).await?;
     }
     Ok(found)
-}
-
-pub fn check(found: usize) -> Result<(), DatabaseError> {
-    if found > MIGRATIONS.len() { Err(DatabaseError::Newer { found, known: MIGRATIONS.len() }) } else { Ok(()) }
 }
 
 /// The store's epoch and CA, if there is a store.

@@ -15,7 +15,7 @@ use prost::{Message, bytes::Bytes};
 use sitrep_proto::files;
 
 use self::packs::Log;
-use super::{Commit, Intent, News, Store, StoreError, Thread, Trim, Trimmed};
+use super::{Commit, Cut, Intent, News, Store, StoreError, Thread, Trim, Trimmed};
 use crate::record::{Record, Saved, Stamp};
 
 /// Format 2 added settings and progress entries, and in format 3 the log may have lost its head. Before format 4 each
@@ -194,16 +194,11 @@ impl Store for Sled {
 
     fn trim(&self, trim: Trim) -> Result<Trimmed, StoreError> {
         let snapshot_revision = self.snapshot_revision.load(Relaxed);
-        let (mut last, mut freed, mut outcome) = (None, 0, Trimmed::Enough);
-        for (taken, entry) in self.log.forwards(0..=u64::MAX).enumerate() {
-            let (revision, bytes) = entry?;
-            let left = self.log_bytes().saturating_sub(freed);
-            if let Some(reason) = trim.stops_at(&Stamp::decode(&bytes[..])?, taken, left, snapshot_revision) {
-                outcome = reason;
-                break;
-            }
-            (last, freed) = (Some(revision), freed + bytes.len() as u64);
-        }
+        let oldest = self.log.forwards(0..=u64::MAX).map(|entry| {
+            let (_, bytes) = entry?;
+            Ok::<_, StoreError>((Stamp::decode(&bytes[..])?, bytes.len() as u64))
+        });
+        let Cut { last, freed, outcome } = trim.cut(oldest, self.log_bytes(), snapshot_revision)?;
         if let Some(last) = last {
             let mut batch = sled::Batch::default();
             let tail = self.log.trim(last, &mut batch)?;
