@@ -90,7 +90,8 @@ fn verifies(harness: &str) {
     vm.join(&desk, "");
     vm.prepare_launches(&[harness]);
     let _agent = vm.start_agent("--allow-control");
-    let processes = || vm.run("ps -eo stat=,args= | grep -v '^Z' | grep -c /srv/tools/harnesse[s] || true");
+    // By program, since a harness's arguments need not name it. A process may end while it is being read.
+    let processes = || vm.run("find /proc/[0-9]*/exe -lname '/srv/tools/*' -printf '%h %l\\n' 2>/dev/null; true");
     let (panes, verify) = (tmux_sessions(&vm), format!("sitrep verify {harness} --host vm-a"));
 
     desk.run(&verify);
@@ -101,7 +102,7 @@ fn verifies(harness: &str) {
         vm.write("model.log.fail", status);
         desk.refuses(&verify, &[cause]);
     }
-    wait::until("its processes to end", processes, |count| count == "0");
+    wait::until("its processes to end", processes, String::is_empty);
     assert_eq!(tmux_sessions(&vm), panes);
     assert_eq!(
         vm.run("find ~/.claude/projects ~/.codex/sessions ~/.pi/agent/sessions -name '*.jsonl' 2>/dev/null; true"),
@@ -110,6 +111,9 @@ fn verifies(harness: &str) {
     assert!(!vm.file("sitrep/agent/verify").exists());
     assert_eq!(desk.list("ls --all"), [] as [Value; 0]);
     assert_eq!(desk.list("history").iter().filter(|event| event["kind"] == "action").count(), 5);
+
+    vm.shell().enter(harness);
+    wait::until("a running harness to count as a process", processes, |found| !found.is_empty());
 }
 
 #[test]
