@@ -43,14 +43,14 @@ impl Change {
     pub fn as_seen_by(&self, selection: &Selection, replayed: bool, now_ms: u64) -> Option<WatchType> {
         let (host, matches, may_be_held) = match &self.subject {
             Changed::Session { before, after } => (
-                &after.reported.host,
+                after.reported.host(),
                 selection.matches(after, now_ms),
                 // At time zero nothing has aged out, so this errs towards telling.
                 replayed || self.removed || before.as_ref().is_some_and(|before| selection.matches(before, 0)),
             ),
-            Changed::Member(entry) => (&entry.host.name, entry.is_host(), entry.is_host()),
+            Changed::Member(entry) => (entry.host.name.as_str(), entry.is_host(), entry.is_host()),
         };
-        if !selection.scope.covers(host, self.revision) || !selection.names_host(host) {
+        if !selection.scope.covers(host, self.revision) || !selection.filter.admits_host(host) {
             None
         } else if matches && !self.removed {
             Some(WatchType::Upsert)

@@ -188,6 +188,11 @@ impl fmt::Display for Address {
     }
 }
 
+/// Whether a session's id starts with `prefix`, with its host or without. Nothing is named by an empty one.
+pub fn is_id_prefix(prefix: &str, id: &str) -> bool {
+    !prefix.is_empty() && (id.starts_with(prefix) || id.rsplit('/').next().is_some_and(|it| it.starts_with(prefix)))
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;

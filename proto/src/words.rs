@@ -83,9 +83,21 @@ impl Prompt {
 impl SessionFilter {
     /// Every test but that of age. The hub's view of the state and the attention may differ from the agent's.
     pub fn admits(&self, session: &Session, state: State, attention: bool) -> bool {
-        (self.hosts.is_empty() || self.hosts.contains(&session.host))
-            && self.labels.iter().all(|(key, value)| session.labels.get(key) == Some(value))
-            && (self.harnesses.is_empty() || self.harnesses.contains(&session.harness))
+        self.admits_host(&session.host)
+            && self.admits_labels(&session.labels)
+            && self.admits_work(&session.harness, state, attention)
+    }
+
+    pub fn admits_host(&self, host: &str) -> bool {
+        self.hosts.is_empty() || self.hosts.iter().any(|name| name == host)
+    }
+
+    pub fn admits_labels(&self, labels: &std::collections::BTreeMap<String, String>) -> bool {
+        self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+    }
+
+    pub fn admits_work(&self, harness: &str, state: State, attention: bool) -> bool {
+        (self.harnesses.is_empty() || self.harnesses.iter().any(|name| name == harness))
             && (self.states.is_empty() || self.states.contains(&state.into()))
             && (attention || !self.attention)
     }
@@ -106,9 +118,8 @@ impl Session {
         crate::time::to_ms(self.muted_until) > now_ms
     }
 
-    /// Whether its id or its short id starts with `prefix`. Nothing is named by an empty one.
     pub fn has_id_prefix(&self, prefix: &str) -> bool {
-        !prefix.is_empty() && (self.id.starts_with(prefix) || self.short_id().starts_with(prefix))
+        crate::names::is_id_prefix(prefix, &self.id)
     }
 
     /// Whether `name` fits it as `HOST:DIRNAME`, or else as a prefix of its id.

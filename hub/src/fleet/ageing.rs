@@ -15,7 +15,7 @@ pub struct Cutoffs {
 
 impl Cutoffs {
     fn takes_session(self, entry: &SessionEntry) -> bool {
-        entry.reported.is_dead() && time::to_ms(entry.reported.since) < self.died_before_ms
+        entry.reported.is_dead() && entry.reported.since_ms() < self.died_before_ms
     }
 
     fn takes_host(self, entry: &MemberEntry) -> bool {

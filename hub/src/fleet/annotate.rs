@@ -16,7 +16,7 @@ impl Draft<'_> {
     pub fn mute(&mut self, actor: &str, session: &str, duration_ms: Option<u64>) -> Result<Session, Refusal> {
         let mut entry = resolve(self.members(), session)?.as_ref().clone();
         let span_ms = duration_ms.unwrap_or(u64::MAX).min(LONGEST_MUTE_MS);
-        entry.reported.muted_until = (span_ms > 0).then(|| time::timestamp(self.now_ms + span_ms));
+        entry.reported.edit(|it| it.muted_until = (span_ms > 0).then(|| time::timestamp(self.now_ms + span_ms)));
         let detail = match span_ms {
             0 => "unmuted".to_owned(),
             LONGEST_MUTE_MS => "for good".to_owned(),
@@ -47,13 +47,13 @@ impl Draft<'_> {
             .map(|holder| holder.as_ref().clone());
         if let Some(mut holder) = holder {
             if !holder.reported.is_dead() {
-                return Err(Refusal::AliasTaken { alias, session: holder.reported.id });
+                return Err(Refusal::AliasTaken { alias, session: holder.reported.id.clone() });
             }
-            holder.reported.alias.clear();
+            holder.reported.edit(|it| it.alias.clear());
             self.push(Record::of_session(kind::QUIET, holder));
         }
         let detail = if alias.is_empty() { "alias removed".to_owned() } else { alias.clone() };
-        entry.reported.alias = alias;
+        entry.reported.edit(|it| it.alias = alias);
         self.push(Record::of_session(kind::NAMED, entry.clone()).by(actor).saying(detail));
         Ok(entry.view())
     }

@@ -6,13 +6,13 @@ use sitrep_proto::{
     limits::{SENTENCE_CHARS, SESSIONS_PER_HOST},
     names::Name,
     text, time,
-    v1::{Liveness, ObservedSession, Session, State, Update, update},
+    v1::{Host, Liveness, ObservedSession, Session, State, Update, update},
 };
 
 use super::{Draft, Member};
 use crate::{
     limits::Limit,
-    record::{Record, SessionEntry, Write, kind},
+    record::{Record, Reported, SessionEntry, Write, kind},
     refusal::Refusal,
 };
 
@@ -29,23 +29,19 @@ impl Draft<'_> {
         if member.has_stored(position) {
             return Ok(());
         }
-        let record = match update.change {
+        let gap = |cause: &str| Record::new(kind::GAP, host, None).saying(cause);
+        let (record, followers) = match update.change {
             Some(update::Change::Session(observed)) => {
-                let admitted = admit(member, observed, self.now_ms.saturating_sub(update.age_ms));
-                let admitted = admitted.map(|entry| Record::of_session(event_kind(member, &entry), entry));
-                match admitted.and_then(|record| self.make_room(record)) {
-                    Ok(record) => record,
-                    // Refusing it would only make the agent send it again, ahead of everything after it.
-                    Err(refusal) => Record::new(kind::GAP, host, None).saying(format!("dropped an update: {refusal}")),
-                }
+                let records = self.records_of(host, observed, self.now_ms.saturating_sub(update.age_ms));
+                // Refusing it would only make the agent send it again, ahead of everything after it.
+                records.unwrap_or_else(|refusal| (gap(&format!("dropped an update: {refusal}")), Vec::new()))
             }
-            Some(update::Change::Note(note)) => self.record_of_note(host, note),
-            Some(update::Change::Gap(gap)) => {
-                Record::new(kind::GAP, host, None).saying(text::sentence(&gap.cause, SENTENCE_CHARS))
-            }
-            None => Record::new(kind::GAP, host, None).saying("dropped an update that this hub is too old to read"),
+            Some(update::Change::Note(note)) => (self.record_of_note(host, note), Vec::new()),
+            Some(update::Change::Gap(it)) => (gap(&text::sentence(&it.cause, SENTENCE_CHARS)), Vec::new()),
+            None => (gap("dropped an update that this hub is too old to read"), Vec::new()),
         };
-        self.push_observed(Record { position: Some(position), age_ms: update.age_ms, ..record });
+        self.push(Record { position: Some(position), age_ms: update.age_ms, ..record });
+        followers.into_iter().for_each(|record| self.push(record));
         Ok(())
     }
 
@@ -70,68 +66,84 @@ impl Draft<'_> {
             }
         }
         for observed in sessions {
-            let Some(member) = self.member(host) else { break };
-            let Ok(entry) = admit(member, observed, self.now_ms) else { continue };
-            if member.sessions.get(entry.reported.short_id()).is_none_or(|stored| **stored != entry)
-                && let Ok(record) = self.make_room(Record::of_session(event_kind(member, &entry), entry))
-            {
-                self.push_observed(record);
+            let Ok((record, followers)) = self.records_of(host, observed, self.now_ms) else { continue };
+            if !self.holds_already(&record) {
+                [record].into_iter().chain(followers).for_each(|record| self.push(record));
             }
         }
         Ok(())
     }
 
+    fn holds_already(&self, record: &Record) -> bool {
+        let (Some(Write::Session(entry)), Some(member)) = (&record.write, self.member(&record.member)) else {
+            return false;
+        };
+        member.sessions.get(entry.reported.short_id()).is_some_and(|stored| **stored == **entry)
+    }
+
+    /// The record of what an agent says of a session, and the events that follow from it.
+    fn records_of(
+        &mut self,
+        host: &str,
+        observed: ObservedSession,
+        observed_at_ms: u64,
+    ) -> Result<(Record, Vec<Record>), Refusal> {
+        let short: Name = observed.session.as_ref().map_or("", Session::short_id).parse()?;
+        self.make_room(host, &short)?;
+        let member = self.member(host).ok_or_else(|| Refusal::NoSuchMember(host.to_owned()))?;
+        let stored = member.sessions.get(short.as_str());
+        let before = stored.map(|stored| stored.reported.whole());
+        let mut session = admit(&member.entry.host, &short, before.as_ref(), observed, observed_at_ms);
+        let mut followers = Vec::from_iter(link_to_predecessor(member, before.as_ref(), &mut session));
+        let entry = SessionEntry {
+            reported: Reported::of(&session),
+            acknowledged_episode: stored.and_then(|it| it.acknowledged_episode).filter(|it| *it == session.episode),
+            unreachable: member.entry.unreachable.clone().filter(|_| !session.is_dead()),
+            last_event: stored.map_or(0, |stored| stored.last_event),
+        };
+        let kind = before.as_ref().map_or(kind::STARTED, |before| event_kind(before, &session));
+        // A report may change the state and the task at once, and each is an event.
+        if kind == kind::STATE && before.is_some_and(|it| it.task != session.task) && !session.summary.is_empty() {
+            followers.push(Record::of_session(kind::TASK, entry.clone()));
+        }
+        Ok((Record::of_session(kind, entry), followers))
+    }
+
     /// On a full host, those that have been dead longest make room for a new session.
-    fn make_room(&mut self, record: Record) -> Result<Record, Refusal> {
-        let is_full =
-            |member: &&Member| record.kind == kind::STARTED && member.sessions.counts.all >= SESSIONS_PER_HOST;
-        if let Some(member) = self.member(&record.member).filter(is_full) {
-            if member.sessions.counts.not_dead >= SESSIONS_PER_HOST {
+    fn make_room(&mut self, host: &str, short: &Name) -> Result<(), Refusal> {
+        let sessions = self.member(host).map(|member| &member.sessions);
+        if let Some(full) = sessions.filter(|it| it.counts.all >= SESSIONS_PER_HOST && it.get(short.as_str()).is_none())
+        {
+            if full.counts.not_dead >= SESSIONS_PER_HOST {
                 return Err(Refusal::TooMany(Limit::Sessions));
             }
-            let mut dead: Vec<_> = member.sessions.values().filter(|entry| entry.reported.is_dead()).cloned().collect();
-            dead.sort_by_cached_key(|entry| time::to_ms(entry.reported.since));
+            let mut dead: Vec<_> = full.values().filter(|entry| entry.reported.is_dead()).cloned().collect();
+            dead.sort_by_key(|entry| entry.reported.since_ms());
             dead.iter().take(MADE_ROOM).for_each(|entry| self.remove_session(entry));
         }
-        Ok(record)
+        Ok(())
     }
 
     fn close(&mut self, mut entry: SessionEntry, rebooted: bool) {
-        let session = &mut entry.reported;
-        if session.liveness() == Liveness::Unknown {
+        if entry.reported.liveness() == Liveness::Unknown {
             // Its agent was told to stop watching it, so its absence is no evidence of death.
-            let host = session.host.clone();
-            return self.push(Record::new(kind::QUIET, &host, Some(Write::RemoveSession(Box::new(entry)))));
+            return self.remove_session(&entry);
         }
         let (reason, evidence) = if rebooted {
             ("host_rebooted", "its host has restarted")
         } else {
             ("vanished", "its agent no longer finds its process")
         };
-        session.set_liveness(Liveness::Dead);
-        make_consistent(session);
-        (session.reason, session.evidence, session.source) = (reason.into(), evidence.into(), "inventory".into());
-        session.since = Some(time::timestamp(self.now_ms));
-        session.attention = session.state() == State::Failed;
-        session.episode = session.episode.wrapping_add(1);
+        entry.reported.edit(|session| {
+            session.set_liveness(Liveness::Dead);
+            make_consistent(session);
+            (session.reason, session.evidence, session.source) = (reason.into(), evidence.into(), "inventory".into());
+            session.since = Some(time::timestamp(self.now_ms));
+            session.attention = session.state() == State::Failed;
+            session.episode = session.episode.wrapping_add(1);
+        });
         entry.unreachable = None;
         self.push(Record::of_session(kind::STATE, entry));
-    }
-
-    /// Pushes a record, and the events that follow from it.
-    fn push_observed(&mut self, mut record: Record) {
-        let mut followers = Vec::new();
-        if let (Some(Write::Session(entry)), Some(member)) = (&mut record.write, self.member(&record.member)) {
-            let before = member.sessions.get(entry.reported.short_id()).map(|before| &before.reported);
-            followers.extend(link_to_predecessor(member, before, &mut entry.reported));
-            // A report may change the state and the task at once, and each is an event.
-            let has_new_task = before.is_some_and(|before| before.task != entry.reported.task);
-            if record.kind == kind::STATE && has_new_task && !entry.reported.summary.is_empty() {
-                followers.push(Record::of_session(kind::TASK, entry.as_ref().clone()));
-            }
-        }
-        self.push(record);
-        followers.into_iter().for_each(|record| self.push(record));
     }
 }
 
@@ -145,11 +157,11 @@ fn link_to_predecessor(member: &Member, before: Option<&Session>, session: &mut 
     if session.is_dead() || !has_dead || !(is_named || has_new_conversation) {
         return None;
     }
-    let is_earlier = |other: &Session| {
+    let is_earlier = |other: &Reported| {
         if is_named { other.id == session.resumed_from } else { other.conversation_id == session.conversation_id }
     };
     let earlier = member.sessions.values().filter(|other| other.reported.is_dead() && is_earlier(&other.reported));
-    let latest = earlier.max_by_key(|other| time::to_ms(other.reported.since))?;
+    let latest = earlier.max_by_key(|other| other.reported.since_ms())?;
     if before.is_some_and(|before| before.resumed_from == latest.reported.id) {
         return None;
     }
@@ -158,12 +170,15 @@ fn link_to_predecessor(member: &Member, before: Option<&Session>, session: &mut 
     Some(Record::of_session(kind::RESUMED, entry).saying(format!("resumed as {}", session.id)))
 }
 
-/// Turns an agent's words into an entry. Whatever names a host comes from `member`, never from the message.
-fn admit(member: &Member, observed: ObservedSession, observed_at_ms: u64) -> Result<SessionEntry, Refusal> {
-    let host = &member.entry.host;
+/// Turns an agent's words into a session. Whatever names a host comes from `host`, never from the message.
+fn admit(
+    host: &Host,
+    short: &Name,
+    before: Option<&Session>,
+    observed: ObservedSession,
+    observed_at_ms: u64,
+) -> Session {
     let mut session = observed.session.unwrap_or_default();
-    let short: Name = session.short_id().parse()?;
-    let before = member.sessions.get(short.as_str());
     session.tame();
     session.id = format!("{}/{short}", host.name);
     let in_full = |id: &str| {
@@ -174,11 +189,11 @@ fn admit(member: &Member, observed: ObservedSession, observed_at_ms: u64) -> Res
     session.host.clone_from(&host.name);
     session.host_color.clone_from(&host.color);
     session.labels.clone_from(&host.labels);
-    session.alias = before.map(|before| before.reported.alias.clone()).unwrap_or_default();
-    session.muted_until = before.and_then(|before| before.reported.muted_until);
-    let linked = before.map(|before| before.reported.resumed_from.clone()).filter(|id| !id.is_empty());
+    session.alias = before.map(|before| before.alias.clone()).unwrap_or_default();
+    session.muted_until = before.and_then(|before| before.muted_until);
+    let linked = before.map(|before| before.resumed_from.clone()).filter(|id| !id.is_empty());
     session.resumed_from = linked.unwrap_or_else(|| in_full(&session.resumed_from));
-    if let Some(launched) = before.map(|before| &before.reported).filter(|before| !before.launched_by.is_empty()) {
+    if let Some(launched) = before.filter(|before| !before.launched_by.is_empty()) {
         (session.launched_by, session.purpose) = (launched.launched_by.clone(), launched.purpose.clone());
     }
     session.set_last_known_state(State::Unspecified);
@@ -187,19 +202,14 @@ fn admit(member: &Member, observed: ObservedSession, observed_at_ms: u64) -> Res
     let since_ms = observed_at_ms.saturating_sub(observed.state_age_ms);
     session.since = Some(time::timestamp(since_ms));
     session.started_at = Some(time::timestamp(observed_at_ms.saturating_sub(observed.session_age_ms)));
-    if let Some(before) = before.map(|before| &before.reported) {
+    if let Some(before) = before {
         session.started_at = before.started_at;
         let is_same_moment = time::to_ms(before.since).abs_diff(since_ms) < SAME_MOMENT_MS;
         if before.state == session.state && (before.episode == session.episode || is_same_moment) {
             session.since = before.since;
         }
     }
-    Ok(SessionEntry {
-        acknowledged_episode: before.and_then(|before| before.acknowledged_episode).filter(|it| *it == session.episode),
-        unreachable: member.entry.unreachable.clone().filter(|_| !session.is_dead()),
-        last_event: before.map_or(0, |before| before.last_event),
-        reported: session,
-    })
+    session
 }
 
 /// Holds any agent to the contract: both axes are set, and a dead session is `ended` or `failed`, with no prompt
@@ -217,11 +227,7 @@ fn make_consistent(session: &mut Session) {
     }
 }
 
-fn event_kind(member: &Member, entry: &SessionEntry) -> &'static str {
-    let after = &entry.reported;
-    let Some(before) = member.sessions.get(after.short_id()).map(|before| &before.reported) else {
-        return kind::STARTED;
-    };
+fn event_kind(before: &Session, after: &Session) -> &'static str {
     if (before.state, before.liveness, &before.reason) != (after.state, after.liveness, &after.reason) {
         kind::STATE
     } else if before.task != after.task {

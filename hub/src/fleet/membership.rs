@@ -142,7 +142,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn remove_session(&mut self, entry: &SessionEntry) {
-        self.push(Record::new(kind::QUIET, &entry.reported.host, Some(Write::RemoveSession(Box::new(entry.clone())))));
+        self.push(Record::new(kind::QUIET, entry.reported.host(), Some(Write::RemoveSession(Box::new(entry.clone())))));
     }
 
     fn removable(&self, name: &str) -> Result<MemberEntry, Refusal> {

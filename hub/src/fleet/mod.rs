@@ -191,7 +191,7 @@ impl Fleet {
         }
         if let Some(entry) = saved.session {
             let (sessions, entry) =
-                (&mut self.members.entry(entry.reported.host.clone()).or_default().sessions, Arc::new(entry));
+                (&mut self.members.entry(entry.reported.host().to_owned()).or_default().sessions, Arc::new(entry));
             sessions.set(entry.reported.short_id(), Some(entry.clone()));
             sessions.settle();
         }

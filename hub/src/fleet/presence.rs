@@ -163,19 +163,19 @@ impl Draft<'_> {
     /// Pushes a member's record, then carries its labels, colour and absence over to its sessions.
     pub(super) fn push_member(&mut self, record: Record) {
         let name = record.member.clone();
+        let old = self.member(&name).map(|member| member.entry.clone()).unwrap_or_default();
         self.push(record);
-        let Ok(member) = self.entry(&name) else { return };
+        let Some(new) = self.member(&name).map(|member| member.entry.clone()) else { return };
+        let has_new_look = (&old.host.labels, &old.host.color) != (&new.host.labels, &new.host.color);
         for before in self.sessions(&name) {
-            let session = &before.reported;
-            let is_alike = (&session.labels, &session.host_color) == (&member.host.labels, &member.host.color);
-            if is_alike && (member.unreachable.is_none() || session.is_dead()) {
-                continue;
-            }
             let mut entry = before.as_ref().clone();
-            entry.reported.labels.clone_from(&member.host.labels);
-            entry.reported.host_color.clone_from(&member.host.color);
-            if member.unreachable.is_some() && !entry.reported.is_dead() {
-                entry.unreachable.clone_from(&member.unreachable);
+            if has_new_look {
+                entry
+                    .reported
+                    .edit(|it| (it.labels, it.host_color) = (new.host.labels.clone(), new.host.color.clone()));
+            }
+            if new.unreachable.is_some() && !entry.reported.is_dead() {
+                entry.unreachable.clone_from(&new.unreachable);
             }
             if entry != *before {
                 self.push(Record::of_session(kind::QUIET, entry));

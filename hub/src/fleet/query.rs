@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use sitrep_proto::{time, v1::SessionFilter};
+use sitrep_proto::{names, v1::SessionFilter};
 
 use super::{Fleet, Member};
 use crate::{record::SessionEntry, refusal::Refusal};
@@ -41,14 +41,13 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn names_host(&self, host: &str) -> bool {
-        self.filter.hosts.is_empty() || self.filter.hosts.iter().any(|name| name == host)
-    }
-
     pub fn matches(&self, entry: &SessionEntry, now_ms: u64) -> bool {
         let (filter, session) = (&self.filter, &entry.reported);
-        let is_old = session.is_dead() && now_ms.saturating_sub(time::to_ms(session.since)) > RECENT_MS;
-        filter.admits(session, entry.state(), entry.attention()) && (entry.attention() || filter.all || !is_old)
+        let is_old = session.is_dead() && now_ms.saturating_sub(session.since_ms()) > RECENT_MS;
+        filter.admits_host(session.host())
+            && filter.admits_work(&session.harness, entry.state(), entry.attention())
+            && (entry.attention() || filter.all || !is_old)
+            && (filter.labels.is_empty() || filter.admits_labels(&session.whole().labels))
     }
 }
 
@@ -82,7 +81,8 @@ impl Fleet {
         let (first_host, first_short) = first.split_once('/').unwrap_or((first, ""));
         (self.members_in(&selection.scope, first_host))
             .filter(|member| !selection.filter.attention || member.sessions.counts.with_attention > 0)
-            .filter(|member| member.entry.is_host() && selection.names_host(&member.entry.host.name))
+            .filter(|member| member.entry.is_host() && selection.filter.admits_host(&member.entry.host.name))
+            .filter(|member| selection.filter.admits_labels(&member.entry.host.labels))
             .flat_map(move |member| {
                 let start = if member.entry.host.name == first_host { first_short } else { "" };
                 member.sessions.values_from(start)
@@ -109,7 +109,9 @@ pub(super) fn resolve<'a>(
         if session.id == name || session.alias == name {
             return Ok(entry);
         }
-        if session.fits_name(name) {
+        let fits =
+            if name.contains(':') { session.whole().fits_name(name) } else { names::is_id_prefix(name, &session.id) };
+        if fits {
             candidates.push(entry);
         }
     }

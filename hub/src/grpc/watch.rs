@@ -83,8 +83,9 @@ impl Watcher {
 
     async fn snapshot(&self) -> Result<(u64, broadcast::Receiver<Change>), Refusal> {
         let ((revision, hosts, sessions), feed) = self.shared.ledger.subscribe(|fleet| {
-            let hosts =
-                fleet.hosts(&self.selection.scope, "").filter(|it| self.selection.names_host(&it.entry.host.name));
+            let hosts = fleet
+                .hosts(&self.selection.scope, "")
+                .filter(|it| self.selection.filter.admits_host(&it.entry.host.name));
             let hosts: Vec<_> = hosts.map(|member| self.shared.host_view(fleet, &member.entry)).collect();
             (fleet.revision, hosts, fleet.sessions(&self.selection, "", time::now_ms()).cloned().collect::<Vec<_>>())
         });

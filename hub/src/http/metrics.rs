@@ -68,7 +68,7 @@ impl Sheet {
             needy.add(entry.state().word(), 1);
             stalled += u64::from(entry.unreachable.is_none() && entry.reported.liveness() == Liveness::Stalled);
             if entry.state() == State::Waiting {
-                longest_wait_ms = longest_wait_ms.max(now_ms.saturating_sub(time::to_ms(entry.reported.since)));
+                longest_wait_ms = longest_wait_ms.max(now_ms.saturating_sub(entry.reported.since_ms()));
             }
         }
         self.single("sessions_stalled", "Sessions that will not go on by themselves, and need a person", stalled);

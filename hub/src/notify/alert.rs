@@ -36,7 +36,10 @@ impl Cause {
             State::Failed => Some(Self::Failed),
             _ if session.liveness() == Liveness::Stalled => Some(Self::Stalled),
             // A child's result is for the session that started it.
-            State::Ready if session.parent.is_empty() && !session.launched_by.contains('/') => Some(Self::Finished),
+            State::Ready => {
+                let Session { parent, launched_by, .. } = session.whole();
+                (parent.is_empty() && !launched_by.contains('/')).then_some(Self::Finished)
+            }
             _ => None,
         }
     }

@@ -1,24 +1,7 @@
-//! What records write, and the view holds: sessions, members and tokens.
+//! What records write, and the view holds: members and tokens.
 
 use prost::Message;
-use sitrep_proto::{
-    time,
-    v1::{Host, HostStatus, Liveness, Position, Role, Session, State},
-};
-
-#[derive(Clone, PartialEq, Message)]
-pub struct SessionEntry {
-    /// As its agent reported it, with the host's identity and the alias filled in.
-    #[prost(message, required, tag = "1")]
-    pub reported: Session,
-    #[prost(uint64, optional, tag = "2")]
-    pub acknowledged_episode: Option<u64>,
-    /// Set while no agent vouches for it.
-    #[prost(message, optional, tag = "3")]
-    pub unreachable: Option<Unreachable>,
-    #[prost(uint64, tag = "4")]
-    pub last_event: u64,
-}
+use sitrep_proto::v1::{Host, HostStatus, Position, Role};
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Unreachable {
@@ -80,44 +63,6 @@ pub struct TokenEntry {
     pub uses_left: u32,
     #[prost(string, tag = "5")]
     pub replaces: String,
-}
-
-impl SessionEntry {
-    pub fn state(&self) -> State {
-        if self.unreachable.is_some() { State::Unknown } else { self.reported.state() }
-    }
-
-    /// A session that is out of reach keeps its attention, since whatever it needed is not known to be settled.
-    pub fn attention(&self) -> bool {
-        self.reported.attention && self.acknowledged_episode != Some(self.reported.episode)
-    }
-
-    /// The session as clients see it.
-    pub fn view(&self) -> Session {
-        self.view_if(self.unreachable.as_ref())
-    }
-
-    /// As [`Self::view`], from a hub that can take in no news since `since_ms`, and so would not hear of a death.
-    pub fn stale_view(&self, since_ms: u64) -> Session {
-        let evidence = "the hub cannot reach its database, so its view is stale".to_owned();
-        let stale = Unreachable { reason: "hub_stale".to_owned(), evidence, since_ms, is_hub_lost: true };
-        self.view_if(self.unreachable.as_ref().or((!self.reported.is_dead()).then_some(&stale)))
-    }
-
-    fn view_if(&self, unreachable: Option<&Unreachable>) -> Session {
-        let mut session = self.reported.clone();
-        session.attention = self.attention();
-        if let Some(unreachable) = unreachable {
-            session.last_known_state = session.state;
-            session.set_state(State::Unknown);
-            session.set_liveness(Liveness::Unknown);
-            session.reason.clone_from(&unreachable.reason);
-            session.evidence.clone_from(&unreachable.evidence);
-            (session.source, session.prompt) = ("hub".to_owned(), None);
-            session.since = Some(time::timestamp(unreachable.since_ms));
-        }
-        session
-    }
 }
 
 impl MemberEntry {

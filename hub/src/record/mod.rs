@@ -1,14 +1,20 @@
 //! What the hub stores, as protobuf. Tags are part of the store's format: add new ones and never reuse one.
 
 mod entries;
+mod reported;
+mod session;
 
 use prost::{Message, Oneof, bytes::Bytes};
 use sitrep_proto::{
     time,
-    v1::{Event, Position, ProgressEntry, Session},
+    v1::{Event, Position, ProgressEntry},
 };
 
-pub use self::entries::{MemberEntry, SessionEntry, TokenEntry, Trail, Unreachable};
+pub use self::{
+    entries::{MemberEntry, TokenEntry, Trail, Unreachable},
+    reported::Reported,
+    session::SessionEntry,
+};
 
 /// The kinds of event in history.
 pub mod kind {
@@ -167,7 +173,8 @@ impl Record {
     }
 
     pub fn of_session(kind: &str, entry: SessionEntry) -> Self {
-        Self::new(kind, &entry.reported.host.clone(), Some(Write::Session(Box::new(entry))))
+        let member = entry.reported.host().to_owned();
+        Self { kind: kind.to_owned(), member, write: Some(Write::Session(Box::new(entry))), ..Self::default() }
     }
 
     pub fn of_member(kind: &str, entry: MemberEntry) -> Self {
@@ -195,7 +202,7 @@ impl Record {
         self.received_at_ms.saturating_sub(self.age_ms)
     }
 
-    pub fn session(&self) -> Option<&Session> {
+    pub fn session(&self) -> Option<&Reported> {
         match &self.write {
             Some(Write::Session(entry)) => Some(&entry.reported),
             _ => None,
@@ -214,7 +221,7 @@ impl Record {
     }
 
     pub fn to_event(&self) -> Event {
-        let session = self.session().cloned().unwrap_or_default();
+        let session = self.session().map(Reported::whole).unwrap_or_default();
         Event {
             revision: self.revision,
             time: Some(time::timestamp(self.time_ms())),

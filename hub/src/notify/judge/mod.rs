@@ -73,7 +73,7 @@ impl Moment {
     }
 
     fn cause_of(self, entry: &SessionEntry) -> Option<Cause> {
-        Cause::of(entry).filter(|cause| !cause.is_away_only() || self.was_away_at(time::to_ms(entry.reported.since)))
+        Cause::of(entry).filter(|cause| !cause.is_away_only() || self.was_away_at(entry.reported.since_ms()))
     }
 }
 
@@ -108,7 +108,7 @@ impl Judge {
         for subject in &view.0 {
             let mark = match subject {
                 Changed::Session { after, .. } => {
-                    moment.cause_of(after).map(|it| Mark::of_session(it, &after.reported))
+                    moment.cause_of(after).map(|it| Mark::of_session(it, &after.reported.whole()))
                 }
                 Changed::Member(entry) => entry.lost_since_ms().map(Mark::of_loss),
             };
@@ -139,7 +139,7 @@ impl Judge {
             && !after.reported.is_muted(moment.now_ms)
             && self.pending_progress < MOST_PROGRESS
             && let Some(entry) = &event.progress
-            && let Some(alert) = Alert::of_progress(entry, change.revision, &after.reported, moment.now_ms)
+            && let Some(alert) = Alert::of_progress(entry, change.revision, &after.reported.whole(), moment.now_ms)
         {
             self.unsaved.insert(alert.id.clone(), Some(Memory::Progress(alert.clone(), alert.labels.clone())));
             self.schedule(&alert.id.clone(), moment.now_ms, Pending::Progress(alert));
@@ -172,7 +172,7 @@ impl Judge {
         match self.unschedule(key)?.1 {
             Pending::Session(mark, entry) => {
                 let is_wanted = entry.attention() && !entry.reported.is_muted(now_ms);
-                let alert = is_wanted.then(|| Alert::of_session(mark.cause, &entry.reported, now_ms));
+                let alert = is_wanted.then(|| Alert::of_session(mark.cause, &entry.reported.whole(), now_ms));
                 self.set_told(key, Some(mark));
                 alert
             }
@@ -197,7 +197,11 @@ impl Judge {
     }
 
     fn consider_session(&mut self, entry: &Arc<SessionEntry>, moment: Moment) {
-        let (session, cause) = (&entry.reported, moment.cause_of(entry));
+        let cause = moment.cause_of(entry);
+        if cause.is_none() && !self.told.contains_key(&entry.reported.id) {
+            return drop(self.unschedule(&entry.reported.id));
+        }
+        let session = &entry.reported.whole();
         if let Some(mark) = self.told.get(&session.id).and_then(|mark| mark.carried_to(cause, session)) {
             return self.set_told(&session.id, Some(mark));
         }

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use sitrep_proto::v1::{Event, Host, HostStatus, Liveness, ProgressEntry, Prompt, Role, Session, State};
 
 use super::*;
-use crate::record::{Saved, Unreachable};
+use crate::record::{Reported, Saved, Unreachable};
 
 const START_MS: u64 = 1_000_000;
 
@@ -38,7 +38,7 @@ impl Timeline {
     fn entry(&self, id: &str) -> SessionEntry {
         let stored = self.fleet.member("vm").unwrap().sessions.get(id).map(|entry| entry.as_ref().clone());
         let reported = Session { id: format!("vm/{id}"), host: "vm".into(), ..Session::default() };
-        stored.unwrap_or(SessionEntry { reported, ..SessionEntry::default() })
+        stored.unwrap_or(SessionEntry { reported: Reported::of(&reported), ..SessionEntry::default() })
     }
 
     fn edit(&mut self, id: &str, edit: impl FnOnce(&mut SessionEntry)) {
@@ -48,10 +48,14 @@ impl Timeline {
         self.tell(Changed::Session { before: None, after: Arc::new(entry) }, None);
     }
 
+    fn report(&mut self, id: &str, edit: impl FnOnce(&mut Session)) {
+        self.edit(id, |entry| entry.reported.edit(edit));
+    }
+
     /// A new verdict, as an agent gives it.
     fn verdict(&mut self, id: &str, state: State, liveness: Liveness) {
         let now = Some(time::timestamp(self.moment.now_ms));
-        self.edit(id, |SessionEntry { reported: session, .. }| {
+        self.report(id, |session| {
             let has_finished = state == State::Ready && session.state() == State::Working;
             session.attention =
                 has_finished || matches!(state, State::Waiting | State::Failed) || liveness == Liveness::Stalled;
@@ -67,7 +71,7 @@ impl Timeline {
 
     fn ask(&mut self, id: &str, prompt: &str) {
         self.state(id, State::Waiting);
-        self.edit(id, |entry| entry.reported.prompt = Some(Prompt { text: prompt.into(), ..Prompt::default() }));
+        self.report(id, |session| session.prompt = Some(Prompt { text: prompt.into(), ..Prompt::default() }));
     }
 
     fn finish(&mut self, id: &str) {
@@ -148,7 +152,7 @@ fn a_wait_is_told_once_it_has_lasted_and_each_prompt_is_a_wait() {
         it.ask("a", prompt);
         assert_eq!(it.pass(4), "");
     }
-    it.edit("a", |entry| entry.reported.task = "no new cause".into());
+    it.report("a", |session| session.task = "no new cause".into());
     assert_eq!(it.pass(60), "1s vm/a Waiting");
     it.ask("a", "4");
     assert_eq!(it.pass(60), "5s vm/a Waiting");
@@ -259,9 +263,9 @@ fn away_mode_adds_what_happens_from_then_on_but_no_childs_turn() {
     it.go_away();
     it.judge.review(&View::of(&it.fleet), it.moment);
     it.progress("old", "error", 500);
-    it.edit("child", |entry| entry.reported.parent = "vm/old".into());
-    it.edit("launched", |entry| entry.reported.launched_by = "vm/old".into());
-    it.edit("mine", |entry| entry.reported.launched_by = "laptop".into());
+    it.report("child", |session| session.parent = "vm/old".into());
+    it.report("launched", |session| session.launched_by = "vm/old".into());
+    it.report("mine", |session| session.launched_by = "laptop".into());
     ["child", "launched", "mine"].into_iter().for_each(|id| it.finish(id));
     ["info", "warning", "success", "error", "milestone"].into_iter().for_each(|kind| it.progress("mine", kind, 0));
     assert_eq!(it.pass(60), "5s vm/mine Error, vm/mine Finished, vm/mine Milestone");
@@ -273,7 +277,7 @@ fn away_mode_adds_what_happens_from_then_on_but_no_childs_turn() {
 fn what_is_muted_or_acknowledged_is_never_told() {
     let mut it = Timeline::new();
     it.go_away();
-    it.edit("a", |entry| entry.reported.muted_until = Some(time::timestamp(START_MS + 30_000)));
+    it.report("a", |session| session.muted_until = Some(time::timestamp(START_MS + 30_000)));
     it.ask("a", "1");
     it.progress("a", "error", 0);
     it.ask("b", "1");

@@ -1,0 +1,130 @@
+//! A session as its agent reported it, kept encoded. Decoded, it is four times the size and in twenty allocations.
+
+use std::{ops::Deref, sync::Arc};
+
+use prost::{DecodeError, Message};
+use sitrep_proto::{
+    time::{self, Timestamp},
+    v1::{Liveness, Session, State},
+};
+
+/// It reads as its [`Outline`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reported {
+    encoded: Arc<[u8]>,
+    outline: Outline,
+}
+
+/// The fields of a [`Session`] that a look at every session needs, under the same tags.
+#[derive(Clone, PartialEq, Message)]
+pub struct Outline {
+    #[prost(string, tag = "1")]
+    pub id: String,
+    #[prost(string, tag = "4")]
+    pub harness: String,
+    #[prost(enumeration = "State", tag = "5")]
+    pub state: i32,
+    #[prost(enumeration = "Liveness", tag = "6")]
+    pub liveness: i32,
+    #[prost(bool, tag = "10")]
+    pub attention: bool,
+    #[prost(string, tag = "11")]
+    pub alias: String,
+    #[prost(message, optional, tag = "12")]
+    pub since: Option<Timestamp>,
+    #[prost(string, tag = "26")]
+    pub conversation_id: String,
+    #[prost(uint64, tag = "30")]
+    pub episode: u64,
+    #[prost(message, optional, tag = "34")]
+    pub muted_until: Option<Timestamp>,
+}
+
+impl Reported {
+    pub fn of(session: &Session) -> Self {
+        let Session { state, liveness, attention, since, episode, muted_until, .. } = *session;
+        let [id, harness, alias, conversation_id] =
+            [&session.id, &session.harness, &session.alias, &session.conversation_id].map(String::clone);
+        let outline =
+            Outline { id, harness, state, liveness, attention, alias, since, conversation_id, episode, muted_until };
+        Self { encoded: session.encode_to_vec().into(), outline }
+    }
+
+    pub(super) fn decode(encoded: &[u8]) -> Result<Self, DecodeError> {
+        Ok(Self { outline: Outline::decode(encoded)?, encoded: encoded.into() })
+    }
+
+    pub(super) fn encoded(&self) -> &[u8] {
+        &self.encoded
+    }
+
+    /// It takes a few microseconds, so a look at every session keeps to the outline.
+    pub fn whole(&self) -> Session {
+        let mut session = Session::default();
+        // These bytes were a session's, and every store checks its own for damage.
+        drop(session.merge(self.encoded()));
+        session
+    }
+
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Session)) {
+        let mut session = self.whole();
+        edit(&mut session);
+        *self = Self::of(&session);
+    }
+}
+
+impl Deref for Reported {
+    type Target = Outline;
+
+    fn deref(&self) -> &Outline {
+        &self.outline
+    }
+}
+
+impl Outline {
+    pub fn host(&self) -> &str {
+        self.id.split_once('/').map_or("", |(host, _)| host)
+    }
+
+    pub fn short_id(&self) -> &str {
+        self.id.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.liveness() == Liveness::Dead
+    }
+
+    pub fn is_muted(&self, now_ms: u64) -> bool {
+        time::to_ms(self.muted_until) > now_ms
+    }
+
+    pub fn since_ms(&self) -> u64 {
+        time::to_ms(self.since)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outline_read_from_the_store_is_the_one_that_was_written() {
+        let session = Session {
+            id: "vm/a".into(),
+            harness: "pi".into(),
+            state: State::Failed.into(),
+            liveness: Liveness::Stalled.into(),
+            attention: true,
+            alias: "build".into(),
+            since: Some(time::timestamp(7001)),
+            conversation_id: "c".into(),
+            episode: 9,
+            muted_until: Some(time::timestamp(8002)),
+            task: "not in the outline".into(),
+            ..Session::default()
+        };
+        let read = Reported::decode(&session.encode_to_vec()).unwrap();
+        assert_eq!(read, Reported::of(&session));
+        assert_eq!((read.host(), read.short_id(), read.whole()), ("vm", "a", session));
+    }
+}
