@@ -143,6 +143,18 @@ impl Client {
         Ok(self.list_hosts(ListHostsRequest::default()).await?.0)
     }
 
+    pub async fn host(&self, name: &str) -> Result<Option<Host>> {
+        let (named, _) =
+            self.list_hosts(ListHostsRequest { name: name.to_owned(), ..ListHostsRequest::default() }).await?;
+        Ok(named.items.into_iter().find(|host| host.name == name))
+    }
+
+    /// The hub's clock.
+    pub async fn now_ms(&self) -> Result<u64> {
+        let smallest = ListHostsRequest { page_size: 1, ..ListHostsRequest::default() };
+        Ok(time::to_ms(within_deadline(self.fleet().list_hosts(smallest)).await?.read_at))
+    }
+
     /// Those that are not online or are degraded, and how many others there are.
     pub async fn unwell_hosts(&self) -> Result<(Listing<Host>, usize)> {
         self.list_hosts(ListHostsRequest { only_unwell: true, ..ListHostsRequest::default() }).await

@@ -8,7 +8,7 @@ use tonic::{Status, body::Body, service::Routes};
 use tower::ServiceExt;
 
 use crate::{
-    fleet::Scope, ledger::Ledger, limits::Seat, listener::Peer, record::MemberEntry, refusal::Refusal, shared::Shared,
+    fleet::Scope, ledger::Ledger, limits::Permit, listener::Peer, record::MemberEntry, refusal::Refusal, shared::Shared,
 };
 
 const UPLINK: &str = "/sitrep.v1.AgentService/Uplink";
@@ -43,7 +43,9 @@ fn access(path: &str) -> Option<Access> {
         ("sitrep.v1.FleetService", "AcknowledgeSession" | "NameSession" | "MuteSession" | "SetAway") => {
             Access::Role(Role::Operator)
         }
-        ("sitrep.v1.MembershipService", "CreateToken" | "Revoke" | "Forget" | "Backup") => Access::Role(Role::Admin),
+        ("sitrep.v1.MembershipService", "CreateToken" | "WithdrawTokens" | "Revoke" | "Forget" | "Backup") => {
+            Access::Role(Role::Admin)
+        }
         _ => return None,
     })
 }
@@ -115,14 +117,14 @@ pub struct Gate {
 
 impl Gate {
     pub async fn call(&self, peer: Peer, mut request: http::Request<Incoming>) -> http::Response<Body> {
-        let _seat = if matches!(access(request.uri().path()), Some(Access::Anyone)) {
+        let _permit = if matches!(access(request.uri().path()), Some(Access::Anyone)) {
             request.extensions_mut().insert(peer);
             None
         } else {
             match self.admit(peer, request.uri().path()).await {
-                Ok((caller, seat)) => {
+                Ok((caller, permit)) => {
                     request.extensions_mut().insert(caller);
-                    seat
+                    permit
                 }
                 Err(refusal) => return Status::from(refusal).into_http(),
             }
@@ -131,7 +133,7 @@ impl Gate {
         response
     }
 
-    async fn admit(&self, peer: Peer, path: &str) -> Result<(Caller, Option<Seat>), Refusal> {
+    async fn admit(&self, peer: Peer, path: &str) -> Result<(Caller, Option<Permit>), Refusal> {
         let Shared { ledger, limits, .. } = &*self.shared;
         let identity = peer.identity?;
         // So that what was done through one hub is seen through the next.
@@ -143,7 +145,7 @@ impl Gate {
         }
         caller.authorize(path)?;
         let is_counted = !caller.has(Role::Operator) && path != UPLINK;
-        let seat = is_counted.then(|| limits.open_calls.take(&caller.identity.id)).transpose()?;
-        Ok((caller, seat))
+        let permit = is_counted.then(|| limits.open_calls.take(&caller.identity.id)).transpose()?;
+        Ok((caller, permit))
     }
 }

@@ -1,16 +1,15 @@
 //! Commands on their way down one agent's stream, and those that await a result.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::VecDeque,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use sitrep_proto::v1::{Command, CommandResult, command::Action, command_result::Outcome};
-use tokio::{
-    sync::{Notify, oneshot},
-    time::timeout,
-};
+use tokio::{sync::Notify, time::timeout};
+
+use crate::awaited::Awaited;
 
 /// Past this, a command gets no result.
 const MOST_OUTSTANDING: usize = 128;
@@ -23,26 +22,20 @@ pub struct Commands {
 
 #[derive(Default)]
 struct State {
-    last_id: u64,
     unsent: VecDeque<Command>,
-    awaited: HashMap<u64, oneshot::Sender<Option<Outcome>>>,
+    awaited: Awaited<Option<Outcome>, MOST_OUTSTANDING>,
 }
 
 impl Commands {
     /// `None` if the agent does not answer in time, and `Some(None)` if it has nothing to say.
     pub async fn ask(&self, action: Action, patience: Duration) -> Option<Option<Outcome>> {
-        let (reply, replied) = oneshot::channel();
-        {
-            let State { last_id, unsent, awaited } = &mut *self.state();
-            awaited.retain(|_, reply| !reply.is_closed());
-            unsent.retain(|command| awaited.contains_key(&command.id));
-            if awaited.len() >= MOST_OUTSTANDING {
-                return None;
-            }
-            *last_id += 1;
-            awaited.insert(*last_id, reply);
-            unsent.push_back(Command { id: *last_id, action: Some(action) });
-        }
+        let replied = {
+            let State { unsent, awaited } = &mut *self.state();
+            unsent.retain(|command| awaited.is_awaited(command.id));
+            let (id, replied) = awaited.expect()?;
+            unsent.push_back(Command { id, action: Some(action) });
+            replied
+        };
         self.queued.notify_one();
         timeout(patience, replied).await.ok()?.ok()
     }
@@ -58,9 +51,7 @@ impl Commands {
     }
 
     pub fn settle(&self, result: CommandResult) {
-        if let Some(reply) = self.state().awaited.remove(&result.id) {
-            drop(reply.send(result.outcome));
-        }
+        self.state().awaited.settle(result.id, result.outcome);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod auth;
+mod awaited;
 mod backlog;
 pub mod backup;
 mod cluster;

@@ -109,11 +109,11 @@ async fn receive(socket: TcpStream, place: Place, acceptor: TlsAcceptor, gate: A
     let identity = certificate.and_then(|der| Identity::from_der(der)).ok_or(Refusal::NoCertificate);
     match identity.and_then(|identity| Ok((shared.limits.connections.take(&identity.id)?, identity))) {
         // In a task of its own, so that what the handshake needed is freed.
-        Ok((seat, identity)) => {
+        Ok((permit, identity)) => {
             let serving = Box::pin(serve(stream, Peer { identity: Ok(Arc::new(identity)), network }, gate.clone()));
             shared.streams.spawn(async move {
                 serving.await;
-                drop(seat);
+                drop(permit);
             });
         }
         Err(refusal) => {

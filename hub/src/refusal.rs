@@ -35,6 +35,10 @@ pub enum Refusal {
     TokenUsed,
     #[error("this token has expired; make a new one with `sitrep token` (`--ttl` makes it last longer)")]
     TokenExpired,
+    #[error("this token has been withdrawn; make a new one with `sitrep token`")]
+    TokenWithdrawn,
+    #[error("the hub does not know this token, so it admits nobody; check that it is for this hub")]
+    NothingToWithdraw,
     #[error("the name {0} is taken; choose another with `--name`, or take it over with `sitrep token --replace {0}`")]
     NameTaken(String),
     #[error("this token is for the name {0}; leave out `--name`")]
@@ -107,6 +111,8 @@ impl Refusal {
             Self::UnknownToken => (Code::Unauthenticated, "UNKNOWN_TOKEN"),
             Self::TokenUsed => (Code::Unauthenticated, "TOKEN_USED"),
             Self::TokenExpired => (Code::Unauthenticated, "TOKEN_EXPIRED"),
+            Self::TokenWithdrawn => (Code::Unauthenticated, "TOKEN_WITHDRAWN"),
+            Self::NothingToWithdraw => (Code::NotFound, "NO_SUCH_TOKEN"),
             Self::NameTaken(_) => (Code::AlreadyExists, "NAME_TAKEN"),
             Self::TokenForOtherName(_) => (Code::InvalidArgument, "TOKEN_FOR_OTHER_NAME"),
             Self::NoSuchMember(_) => (Code::NotFound, "NO_SUCH_MEMBER"),

@@ -43,13 +43,28 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Self {
-        // Below the kernel's own range, so that no connection takes it while the server is down.
-        let port = std::iter::repeat_with(|| fastrand::Rng::new().u16(20_000..32_000))
-            .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok());
-        let server = Self { keeper: Mutex::default(), directory: tempfile::tempdir().unwrap(), port: port.unwrap() };
+        let server = Self::empty();
         server.make_cluster();
         server.resume();
         server
+    }
+
+    fn empty() -> Self {
+        // Below the kernel's own range, so that no connection takes it while the server is down.
+        let port = std::iter::repeat_with(|| fastrand::Rng::new().u16(20_000..32_000))
+            .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok());
+        Self { keeper: Mutex::default(), directory: tempfile::tempdir().unwrap(), port: port.unwrap() }
+    }
+
+    /// From now on, each commit here waits until the replica has it.
+    pub fn start_replica(&self) -> Self {
+        let replica = Self::empty();
+        replica.hand_over();
+        replica.run(&format!("PGPASSWORD={PASSWORD} pg_basebackup -D data -h 127.0.0.1 -p {} -RN -c fast", self.port));
+        replica.resume();
+        self.sql("ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf()");
+        wait::until("the replica", || self.sql("SELECT sync_state FROM pg_stat_replication"), |it| it == "sync");
+        replica
     }
 
     /// Unpacking a cluster is several times quicker than making one.

@@ -113,7 +113,7 @@ async fn join_own_hub(Context { home, config, .. }: &Context, admin: Credentials
     let client = Client::connect(home).await?;
     let name = replace.parse().unwrap_or_else(|_| config.default_name());
     // A host that was long absent has been forgotten, and there is nothing to replace.
-    if !replace.is_empty() && !client.hosts().await?.items.iter().any(|host| host.name == replace) {
+    if !replace.is_empty() && client.host(&replace).await?.is_none() {
         replace.clear();
     }
     let request = CreateTokenRequest { replace, ..CreateTokenRequest::default() };

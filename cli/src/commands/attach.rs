@@ -28,7 +28,7 @@ pub struct Args {
 pub async fn run(args: Args, context: Context) -> Result<()> {
     let client = Client::connect(&context.home).await?;
     let (session, _) = client.session(args.session).await?;
-    let host = client.hosts().await?.items.into_iter().find(|host| host.name == session.host).unwrap_or_default();
+    let host = client.host(&session.host).await?.unwrap_or_default();
     if args.print {
         return Ok(output::print([Text::plain(&quoted(&command_line(&session, &host)?))])?);
     }

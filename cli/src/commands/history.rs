@@ -46,25 +46,29 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> Result<()> {
     let client = Client::connect(&context.home).await?;
-    let hosts = client.hosts().await?;
+    let since = match args.since {
+        Some(Span(span)) => Some(time::timestamp(client.now_ms().await?.saturating_sub(time::millis(span)))),
+        None => None,
+    };
     let limit = match args.limit {
-        None if !context.json && !args.json_lines && args.since.is_none() => 200,
+        None if !context.json && !args.json_lines && since.is_none() => 200,
         None | Some(0) => usize::MAX,
         Some(limit) => limit,
     };
     let mut request = ListEventsRequest {
         session: args.session.unwrap_or_default(),
         host: args.host.unwrap_or_default(),
-        since: args.since.map(|Span(span)| time::timestamp(hosts.now_ms.saturating_sub(time::millis(span)))),
+        since,
         ..ListEventsRequest::default()
     };
     if args.json_lines {
         return export(&client, request, limit).await;
     }
-    let mut events = Vec::new();
+    let (mut events, mut colors) = (Vec::new(), HashMap::new());
     while events.len() <= limit {
         let page = within_deadline(client.fleet().list_events(request.clone())).await?;
         events.extend(page.events);
+        colors.extend(page.host_colors);
         if page.next_page_token.is_empty() {
             break;
         }
@@ -76,12 +80,11 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     }
     events.reverse();
     if context.json {
-        output::print_json(&events.iter().map(json::event).collect())?;
+        output::print_json_list(events.iter().map(json::event))?;
     } else if events.is_empty() {
         output::say("No events.");
     } else {
-        let colors: HashMap<_, _> = hosts.items.iter().map(|host| (host.name.as_str(), host.color.as_str())).collect();
-        let rows = events.iter().map(|event| row(event, colors.get(event.host.as_str()).unwrap_or(&"")));
+        let rows = events.iter().map(|event| row(event, colors.get(&event.host).map_or("", String::as_str)));
         output::print(table::render(&COLUMNS, rows.collect(), output::width()))?;
     }
     Ok(())

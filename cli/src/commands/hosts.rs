@@ -8,7 +8,7 @@ pub async fn run(context: Context) -> Result<()> {
     let hosts = Client::connect(&context.home).await?.hosts().await?;
     hosts.warn_if_stale();
     if context.json {
-        output::print_json(&hosts.items.iter().map(json::host).collect())?;
+        output::print_json_list(hosts.items.iter().map(json::host))?;
     } else if hosts.items.is_empty() {
         output::say("No hosts yet. Add one with `sitrep token`, or watch this machine with `sitrep agent`.");
     } else {

@@ -1,18 +1,13 @@
-use std::io::{self, Read};
-
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use sitrep_proto::{
     credentials::Credentials,
     enrol,
     names::{Address, Name},
-    token::JoinToken,
     v1::Role,
 };
 
 use super::Context;
 use crate::{config, output};
-
-const TOKEN_BYTES: u64 = 16 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,12 +25,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, Context { home, config, .. }: Context) -> Result<()> {
-    let mut text = args.token;
-    if text == "-" {
-        text.clear();
-        io::stdin().take(TOKEN_BYTES).read_to_string(&mut text).context("cannot read the token from stdin")?;
-    }
-    let mut token: JoinToken = text.parse()?;
+    let mut token = super::token::read(args.token)?;
     if !args.hub.is_empty() {
         token.addresses = args.hub;
     }

@@ -27,7 +27,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     shown::note(&context.home, &sessions.items);
     output::sessions::sort(&mut sessions.items);
     if context.json {
-        return Ok(output::print_json(&sessions.items.iter().map(json::session).collect())?);
+        return Ok(output::print_json_list(sessions.items.iter().map(json::session))?);
     }
     let (mut hosts, well) = client.unwell_hosts().await?;
     hosts.items.retain(|host| filter.hosts.is_empty() || filter.hosts.contains(&host.name));

@@ -64,7 +64,7 @@ async fn after_reboot(host: String, context: &Context) -> Result<ExitCode> {
     let filter = SessionFilter { hosts: vec![host.clone()], all: true, ..SessionFilter::default() };
     let client = Client::connect(&context.home).await?;
     let sessions = client.sessions(filter).await?.items;
-    let known = client.hosts().await?.items.into_iter().find(|it| it.name == host).unwrap_or_default();
+    let known = client.host(&host).await?.unwrap_or_default();
     ensure!(known.status().is_reachable(), "{host} is {}; try again once its agent is back", known.status());
     let (mut outcomes, mut code) = (Vec::new(), ExitCode::SUCCESS);
     for session in taken_by_reboot(&sessions, time::to_ms(known.last_boot_ended_at)) {

@@ -1,10 +1,13 @@
-use anyhow::Result;
+use std::io::{self, Read};
+
+use anyhow::{Context as _, Result};
 use serde_json::json;
 use sitrep_proto::{
     enrol::within_deadline,
     names::Name,
     time,
-    v1::{CreateTokenRequest, Role},
+    token::JoinToken,
+    v1::{CreateTokenRequest, Role, WithdrawTokensRequest, withdraw_tokens_request::Which},
 };
 
 use super::Context;
@@ -13,6 +16,8 @@ use crate::{
     config::Span,
     output::{self, style::Text},
 };
+
+const TOKEN_BYTES: u64 = 16 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,9 +33,40 @@ pub struct Args {
     /// Let a rebuilt machine take over this name, and its history
     #[arg(long, value_name = "NAME")]
     replace: Option<Name>,
+    /// Make none, but end a token's remaining uses: the token, - to read it from stdin, or all
+    #[arg(long, value_name = "TOKEN", conflicts_with_all = ["roles", "ttl", "uses", "replace"])]
+    withdraw: Option<String>,
+}
+
+/// The token in an argument or, for `-`, on stdin.
+pub fn read(mut text: String) -> Result<JoinToken> {
+    if text == "-" {
+        text.clear();
+        io::stdin().take(TOKEN_BYTES).read_to_string(&mut text).context("cannot read the token from stdin")?;
+    }
+    Ok(text.parse()?)
+}
+
+async fn withdraw(given: String, context: Context) -> Result<()> {
+    let which = Some(if given == "all" { Which::All(true) } else { Which::Token(read(given)?.to_string()) });
+    let mut membership = Client::connect(&context.home).await?.membership();
+    let withdrawn = within_deadline(membership.withdraw_tokens(WithdrawTokensRequest { which })).await?.withdrawn;
+    if context.json {
+        output::print_json(&json!({ "withdrawn": withdrawn }))?;
+    } else {
+        let done = match withdrawn {
+            0 => "No use was left to withdraw".to_owned(),
+            _ => format!("Withdrew {}", output::count(withdrawn as usize, "token")),
+        };
+        output::say(&format!("{done}. Whoever has joined stays a member until `sitrep revoke NAME`."));
+    }
+    Ok(())
 }
 
 pub async fn run(args: Args, context: Context) -> Result<()> {
+    if let Some(given) = args.withdraw {
+        return withdraw(given, context).await;
+    }
     let request = CreateTokenRequest {
         roles: args.roles.into_iter().map(i32::from).collect(),
         ttl_ms: time::millis(args.ttl.0),

@@ -4,11 +4,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use sitrep_proto::{
-    enrol::within_deadline,
-    error_chain, time,
-    v1::{ListHostsRequest, SessionFilter},
-};
+use sitrep_proto::{error_chain, v1::SessionFilter};
 use tokio::{
     sync::{mpsc, watch},
     task::{JoinSet, spawn_blocking},
@@ -41,9 +37,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
         "top needs a terminal, and prints no JSON; in a script or a pipe, use `sitrep ls` or `sitrep watch`"
     );
     let (home, filter) = (Arc::new(context.home), SessionFilter::from(args.filters));
-    let clock = ListHostsRequest { page_size: 1, ..ListHostsRequest::default() };
-    let hub_now = within_deadline(Client::connect(&home).await?.fleet().list_hosts(clock)).await?.read_at;
-    let app = App::new(filter.all, time::to_ms(hub_now));
+    let app = App::new(filter.all, Client::connect(&home).await?.now_ms().await?);
     let ((link, is_connected), (queue, changes)) = (watch::channel(true), mpsc::channel(QUEUED_CHANGES));
     let mut follower = Follower::start(&home, filter).await?.quietly(link);
     progress::end();

@@ -12,6 +12,7 @@ use std::{
     io::{self, Write},
 };
 
+use serde::Serializer;
 use sitrep_proto::{text, time};
 
 use self::style::Text;
@@ -33,6 +34,15 @@ pub fn lines(text: &str) -> Vec<Text> {
 
 pub fn print_json(value: &serde_json::Value) -> io::Result<()> {
     print_raw(format!("{value:#}\n").as_bytes())
+}
+
+/// Holds one item at a time, as a whole fleet's would take gigabytes.
+pub fn print_json_list(items: impl Iterator<Item = serde_json::Value>) -> io::Result<()> {
+    progress::end();
+    let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    serde_json::Serializer::pretty(&mut out).collect_seq(items)?;
+    out.write_all(b"\n")?;
+    out.flush()
 }
 
 /// What is for another program to read.

@@ -120,7 +120,7 @@ impl Duties {
         let leader = || String::from_utf8_lossy(shared.ledger.fleet().setting(LEADER).unwrap_or_default()).into_owned();
         let (seen, id, has_channels) = (leader(), cluster.id().to_owned(), shared.notifier.has_channels());
         cluster.leads.send_if_modified(|leads| std::mem::replace(leads, seen == id) != (seen == id));
-        let is_fit = has_channels || !roster.peers.iter().any(|peer| peer.is_live && peer.said.has_channels);
+        let is_fit = has_channels || !roster.hubs.iter().any(|hub| hub.is_live && hub.said.has_channels);
         let should_lead = match roster.live(&seen) {
             Some(leader) => {
                 self.leaderless_since = None;

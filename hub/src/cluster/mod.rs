@@ -20,7 +20,7 @@ use crate::{
     fleet::Absence,
     refusal::Refusal,
     shared::Shared,
-    store::postgres::{Announcement, Database, DatabaseError, Hall, Peer},
+    store::postgres::{Announcement, Attendee, Database, DatabaseError, Hall},
     writer::RIDE_OUT,
 };
 
@@ -38,14 +38,14 @@ pub struct Cluster {
 
 #[derive(Clone, Default)]
 struct Roster {
-    peers: Vec<Peer>,
+    hubs: Vec<Attendee>,
     /// Absent while it cannot be read.
     read_at: Option<Instant>,
 }
 
 impl Roster {
-    fn live(&self, id: &str) -> Option<&Peer> {
-        self.peers.iter().find(|peer| peer.is_live && peer.id == id)
+    fn live(&self, id: &str) -> Option<&Attendee> {
+        self.hubs.iter().find(|hub| hub.is_live && hub.id == id)
     }
 }
 
@@ -65,8 +65,8 @@ impl Cluster {
 
     pub fn hubs(&self) -> Vec<Hub> {
         let hub =
-            |peer: &Peer| Hub { id: peer.id.clone(), addresses: peer.said.addresses.clone(), is_live: peer.is_live };
-        self.roster.borrow().peers.iter().map(hub).collect()
+            |hub: &Attendee| Hub { id: hub.id.clone(), addresses: hub.said.addresses.clone(), is_live: hub.is_live };
+        self.roster.borrow().hubs.iter().map(hub).collect()
     }
 
     /// The other live hubs' first addresses, and then their second, and so on.
@@ -88,12 +88,12 @@ impl Cluster {
             self.hall.announce(&announcement).await?;
             *said = Some((announcement, Instant::now()));
         }
-        let (read_at, peers) = (Some(Instant::now()), self.hall.peers().await?);
-        let is_any = peers.iter().any(|peer| peer.is_live && peer.id != self.id() && peer.said.has_dashboard);
+        let (read_at, hubs) = (Some(Instant::now()), self.hall.hubs().await?);
+        let is_any = hubs.iter().any(|hub| hub.is_live && hub.id != self.id() && hub.said.has_dashboard);
         shared.with_dashboards(|dashboards| dashboards.is_any_elsewhere = is_any);
-        let addresses = |peers: &[Peer]| peers.iter().map(|peer| peer.said.addresses.clone()).collect::<Vec<_>>();
-        let has_moved = addresses(&peers) != addresses(&self.roster.borrow().peers);
-        self.roster.send_replace(Roster { peers, read_at });
+        let addresses = |hubs: &[Attendee]| hubs.iter().map(|hub| hub.said.addresses.clone()).collect::<Vec<_>>();
+        let has_moved = addresses(&hubs) != addresses(&self.roster.borrow().hubs);
+        self.roster.send_replace(Roster { hubs, read_at });
         // Each uplink looks at the hubs again when the audience changes.
         shared.audience.send_if_modified(|_| has_moved);
         Ok(())
@@ -131,7 +131,7 @@ pub async fn arrive(shared: &Arc<Shared>) -> Result<(), Refusal> {
     let orphans = Orphans::pick(shared, |_| true);
     let Some(cluster) = &shared.cluster else { return orphans.disown(shared, Absence::HubRestarted).await };
     let failed = |error: DatabaseError| Refusal::Internal(error.to_string());
-    if !cluster.hall.peers().await.map_err(failed)?.iter().any(|peer| peer.is_live) {
+    if !cluster.hall.hubs().await.map_err(failed)?.iter().any(|hub| hub.is_live) {
         orphans.disown(shared, Absence::HubRestarted).await?;
     }
     cluster.pulse(shared, &mut None).await.map_err(failed)

@@ -1,7 +1,6 @@
 //! Asks another hub to reach one of its agents, and answers when another hub asks.
 
 use std::{
-    collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -11,13 +10,11 @@ use sitrep_proto::{
     time::millis,
     v1::{Command, CommandResult},
 };
-use tokio::{
-    sync::oneshot,
-    time::{Instant, timeout},
-};
+use tokio::time::{Instant, timeout};
 
 use super::Cluster;
 use crate::{
+    awaited::Awaited,
     reach::{self, Errand, Heard},
     shared::Shared,
 };
@@ -60,29 +57,11 @@ enum Fate {
 }
 
 #[derive(Default)]
-pub struct Relay(Mutex<Awaited>);
-
-#[derive(Default)]
-struct Awaited {
-    last_id: u64,
-    replies: HashMap<u64, oneshot::Sender<Letter>>,
-}
+pub struct Relay(Mutex<Awaited<Letter, MOST_AWAITED>>);
 
 impl Relay {
-    fn awaited(&self) -> MutexGuard<'_, Awaited> {
+    fn awaited(&self) -> MutexGuard<'_, Awaited<Letter, MOST_AWAITED>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn expect(&self) -> Option<(u64, oneshot::Receiver<Letter>)> {
-        let (Awaited { last_id, replies }, (reply, replied)) = (&mut *self.awaited(), oneshot::channel());
-        if replies.len() >= replies.capacity().min(MOST_AWAITED) {
-            replies.retain(|_, reply| !reply.is_closed());
-        }
-        *last_id += 1;
-        (replies.len() < MOST_AWAITED).then(|| {
-            replies.insert(*last_id, reply);
-            (*last_id, replied)
-        })
     }
 }
 
@@ -90,7 +69,7 @@ pub async fn ask(cluster: &Cluster, hub: &str, member_id: &str, errand: Errand) 
     if !cluster.is_live(hub) {
         return Heard::NoLink;
     }
-    let Some((id, replied)) = cluster.relay.expect() else { return Heard::NotYet };
+    let Some((id, replied)) = cluster.relay.awaited().expect() else { return Heard::NotYet };
     let letter = Letter {
         id,
         reply_to: cluster.id().to_owned(),
@@ -131,8 +110,8 @@ pub async fn take_mail(shared: &Arc<Shared>, cluster: &Cluster) {
                 shared.streams.clone().spawn(async move {
                     shared.stopping.run_until_cancelled(answer(&shared, letter, expiry)).await;
                 });
-            } else if let Some(reply) = cluster.relay.awaited().replies.remove(&letter.id) {
-                drop(reply.send(letter));
+            } else {
+                cluster.relay.awaited().settle(letter.id, letter);
             }
         }
     }

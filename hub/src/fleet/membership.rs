@@ -1,5 +1,7 @@
 //! Tokens, joining and leaving.
 
+use std::collections::BTreeSet;
+
 use sitrep_proto::{
     certificate::{Fingerprint, fingerprint},
     names::{Color, Name},
@@ -32,6 +34,7 @@ fn list(roles: impl Iterator<Item = Role>) -> String {
 fn usable(token: Option<&TokenEntry>, now_ms: u64) -> Result<&TokenEntry, Refusal> {
     match token {
         None => Err(Refusal::UnknownToken),
+        Some(token) if token.is_withdrawn => Err(Refusal::TokenWithdrawn),
         Some(token) if token.uses_left == 0 => Err(Refusal::TokenUsed),
         Some(token) if now_ms >= token.expires_at_ms => Err(Refusal::TokenExpired),
         Some(token) => Ok(token),
@@ -72,10 +75,28 @@ impl Draft<'_> {
             expires_at_ms: self.now_ms.saturating_add(request.ttl_ms),
             uses_left: request.uses,
             replaces: request.replaces.map(|name| name.to_string()).unwrap_or_default(),
+            is_withdrawn: false,
         };
         let record = Record::new(kind::TOKEN_CREATED, "", Some(Write::Token(token.clone())));
         self.push(record.by(actor).saying(format!("for {}", list(token.roles()))));
         Ok(token)
+    }
+
+    /// With no secret, every token. Returns how many could still have been used.
+    pub fn withdraw_tokens(&mut self, actor: &str, secret: Option<&[u8]>) -> Result<u32, Refusal> {
+        let hashes: BTreeSet<Vec<u8>> = match secret.map(fingerprint) {
+            Some(hash) => [self.token(&hash).ok_or(Refusal::NothingToWithdraw)?.secret_hash.clone()].into(),
+            None => self.base.tokens.keys().chain(self.drafted.tokens.keys()).cloned().collect(),
+        };
+        let mut withdrawn = 0;
+        for hash in hashes {
+            let Ok(token) = usable(self.token(&hash), self.now_ms).cloned() else { continue };
+            let detail = format!("for {}; uses left: {}", list(token.roles()), token.uses_left);
+            let ended = TokenEntry { uses_left: 0, is_withdrawn: true, ..token };
+            self.push(Record::new(kind::TOKEN_WITHDRAWN, "", Some(Write::Token(ended))).by(actor).saying(detail));
+            withdrawn += 1;
+        }
+        Ok(withdrawn)
     }
 
     /// Spends one use of a token. A member that is replaced keeps its id, and so its history.

@@ -122,7 +122,10 @@ impl FleetService for Api {
         let (caller, request) = (Caller::of(&request)?, request.into_inner());
         let fleet = self.0.ledger.fleet();
         let mut well = 0;
-        let mut members = fleet.hosts(&caller.scope, &request.page_token).filter(|member| {
+        let is_for_all = request.name.is_empty();
+        let named = fleet.hosts(&caller.scope, if is_for_all { &request.page_token } else { &request.name });
+        let named = named.take_while(|member| is_for_all || member.entry.host.name == request.name);
+        let mut members = named.filter(|member| {
             let host = &member.entry.host;
             let is_left_out = request.only_unwell && host.status() == HostStatus::Online && host.degraded.is_empty();
             well += u32::from(is_left_out);
@@ -149,7 +152,10 @@ impl FleetService for Api {
         let query = self.history_query(Caller::of(&request)?.scope, request.get_ref())?;
         let (events, next) = self.0.read(move |store| query.page(store)).await?;
         let next_page_token = next.map(|revision| revision.to_string()).unwrap_or_default();
-        Ok(Response::new(ListEventsResponse { events, next_page_token }))
+        let fleet = self.0.ledger.fleet();
+        let hosts = events.iter().filter_map(|event| fleet.member(&event.host)).map(|member| &member.entry.host);
+        let host_colors = hosts.map(|host| (host.name.clone(), host.color.clone())).collect();
+        Ok(Response::new(ListEventsResponse { events, next_page_token, host_colors }))
     }
 
     type WatchStream = watch::Changes;
@@ -157,12 +163,12 @@ impl FleetService for Api {
     async fn watch(&self, request: Request<WatchRequest>) -> Result<Response<Self::WatchStream>, Status> {
         let (caller, request) = (Caller::of(&request)?, request.into_inner());
         let selection = self.selection(caller.scope, request.filter)?;
-        let seat = match selection.scope {
+        let permit = match selection.scope {
             Scope::Fleet => self.0.limits.fleet_watchers.take(&caller.identity.id)?,
             Scope::Host { .. } => self.0.limits.host_watchers.take(&caller.identity.id)?,
         };
         let resume = request.resume_token.parse().ok();
-        Ok(Response::new(watch::start(self.0.clone(), caller.identity, seat, selection, resume)))
+        Ok(Response::new(watch::start(self.0.clone(), caller.identity, permit, selection, resume)))
     }
 
     async fn acknowledge_session(

@@ -7,7 +7,7 @@ use sitrep_proto::{
     names::Name,
     time,
     token::JoinToken,
-    v1::{membership_service_server::MembershipService, *},
+    v1::{membership_service_server::MembershipService, withdraw_tokens_request::Which, *},
 };
 use tonic::{Request, Response, Status};
 
@@ -88,6 +88,25 @@ impl MembershipService for Api {
         let entry = self.0.ledger.write(move |draft| draft.create_token(caller.name(), wanted)).await?;
         let expires_at = Some(time::timestamp(entry.expires_at_ms));
         Ok(Response::new(CreateTokenResponse { token: token.to_string(), expires_at, roles: entry.roles }))
+    }
+
+    async fn withdraw_tokens(
+        &self,
+        request: Request<WithdrawTokensRequest>,
+    ) -> Result<Response<WithdrawTokensResponse>, Status> {
+        let caller = Caller::of(&request)?;
+        let secret = match request.into_inner().which {
+            Some(Which::Token(text)) => {
+                Some(text.parse::<JoinToken>().map_err(|error| Refusal::Malformed(error.to_string()))?.secret)
+            }
+            Some(Which::All(true)) => None,
+            Some(Which::All(false)) | None => {
+                return Err(Refusal::Malformed("give a token to withdraw, or set `all`".to_owned()).into());
+            }
+        };
+        let withdrawn =
+            self.0.ledger.write(move |draft| draft.withdraw_tokens(caller.name(), secret.as_deref())).await?;
+        Ok(Response::new(WithdrawTokensResponse { withdrawn }))
     }
 
     async fn revoke(&self, request: Request<RevokeRequest>) -> Result<Response<RevokeResponse>, Status> {

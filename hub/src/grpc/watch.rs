@@ -17,7 +17,7 @@ use tonic::Status;
 use crate::{
     feed::{Change, Changed, ResumeToken},
     fleet::Selection,
-    limits::Seat,
+    limits::Permit,
     refusal::Refusal,
     shared::Shared,
 };
@@ -35,13 +35,13 @@ struct Watcher {
     identity: Arc<Identity>,
     selection: Selection,
     out: mpsc::Sender<Result<WatchResponse, Status>>,
-    _seat: Seat,
+    _permit: Permit,
 }
 
 pub fn start(
     shared: Arc<Shared>,
     identity: Arc<Identity>,
-    seat: Seat,
+    permit: Permit,
     selection: Selection,
     resume: Option<ResumeToken>,
 ) -> Changes {
@@ -49,7 +49,7 @@ pub fn start(
     // Held back so that the reason for closing fits even when the buffer is full.
     let last_word = out.clone().try_reserve_owned();
     shared.streams.clone().spawn(async move {
-        let watcher = Watcher { shared, identity, selection, out, _seat: seat };
+        let watcher = Watcher { shared, identity, selection, out, _permit: permit };
         let refusal = tokio::select! {
             biased;
             refusal = watcher.shared.dismissal(&watcher.identity) => refusal,

@@ -49,9 +49,9 @@ impl Count {
 }
 
 /// One socket's place in the count.
-struct Seat(Web);
+struct SocketPermit(Web);
 
-impl Seat {
+impl SocketPermit {
     fn take(web: &Web) -> Option<Self> {
         let mut count = web.sockets.lock();
         (*count < MOST_SOCKETS).then(|| {
@@ -62,7 +62,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for SocketPermit {
     fn drop(&mut self) {
         let mut count = self.0.sockets.lock();
         *count -= 1;
@@ -84,7 +84,7 @@ pub async fn open(
     let parameters = Parameters::of(&uri, &[&Parameters::FILTERS[..], &["resume"]].concat())?;
     let request = WatchRequest { filter: Some(parameters.filter()?), resume_token: parameters.text("resume") };
     let changes = web.api.watch(visitor.reading("Watch", request)?).await?.into_inner();
-    let seat = Seat::take(&web).ok_or_else(|| {
+    let permit = SocketPermit::take(&web).ok_or_else(|| {
         let message = format!("{MOST_SOCKETS} dashboards are connected already; close one");
         Failure::new(StatusCode::SERVICE_UNAVAILABLE, "too_many_sockets", &message)
     })?;
@@ -92,9 +92,9 @@ pub async fn open(
         upgrade.max_message_size(INCOMING_BYTES).max_frame_size(INCOMING_BYTES).read_buffer_size(INCOMING_BYTES);
     Ok(upgrade.on_upgrade(move |mut socket| {
         web.api.0.streams.track_future(async move {
-            let relaying = relay(&seat.0, &visitor.key, &mut socket, changes);
-            let code = seat.0.api.0.stopping.run_until_cancelled(relaying).await.unwrap_or(close_code::AWAY);
-            drop(seat);
+            let relaying = relay(&permit.0, &visitor.key, &mut socket, changes);
+            let code = permit.0.api.0.stopping.run_until_cancelled(relaying).await.unwrap_or(close_code::AWAY);
+            drop(permit);
             drop(timeout(GOODBYE, close(socket, code)).await);
         })
     }))

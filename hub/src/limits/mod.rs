@@ -3,7 +3,7 @@
 mod allowance;
 pub mod files;
 mod lobby;
-mod seats;
+mod quota;
 
 use std::{fmt, net::IpAddr, time::Duration};
 
@@ -12,7 +12,7 @@ use sitrep_proto::limits::SESSIONS_PER_HOST;
 pub use self::{
     allowance::Allowance,
     lobby::{Lobby, Place, network_of},
-    seats::{Seat, Seats},
+    quota::{Permit, Quota},
 };
 
 /// How long a burst may last, counted at its steady rate.
@@ -37,13 +37,13 @@ pub struct Limits {
     pub calls: Allowance<String>,
     pub actions: Allowance<String>,
     pub bad_tokens: Allowance<IpAddr>,
-    pub connections: Seats,
-    pub open_calls: Seats,
+    pub connections: Quota,
+    pub open_calls: Quota,
     /// Uplinks that have yet to say hello and take their host's seat.
-    pub openings: Seats,
-    /// Hosts that watch only themselves have seats of their own, and so cannot take a viewer's.
-    pub fleet_watchers: Seats,
-    pub host_watchers: Seats,
+    pub openings: Quota,
+    /// Hosts that watch only themselves have a quota of their own, and so cannot use up the viewers'.
+    pub fleet_watchers: Quota,
+    pub host_watchers: Quota,
     pub lobby: Lobby,
 }
 
@@ -56,20 +56,20 @@ impl Limits {
             calls: Allowance::new(CALLS_PER_SECOND, Limit::Calls),
             actions: Allowance::new(ACTIONS_PER_SECOND, Limit::Actions),
             bad_tokens: Allowance::new(BAD_TOKENS_PER_SECOND, Limit::BadTokens),
-            connections: Seats::new(
+            connections: Quota::new(
                 (connections, Limit::Files(open_files)),
                 (CONNECTIONS_PER_MEMBER, Limit::Connections),
             ),
-            fleet_watchers: Seats::new(
+            fleet_watchers: Quota::new(
                 (WATCHERS, Limit::Watchers),
                 (WATCHERS_PER_VIEWER, Limit::OwnWatchers(WATCHERS_PER_VIEWER)),
             ),
-            host_watchers: Seats::new(
+            host_watchers: Quota::new(
                 (WATCHERS, Limit::Watchers),
                 (WATCHERS_PER_HOST, Limit::OwnWatchers(WATCHERS_PER_HOST)),
             ),
-            open_calls: Seats::new((usize::MAX, Limit::OpenCalls), (OPEN_CALLS, Limit::OpenCalls)),
-            openings: Seats::new((usize::MAX, Limit::Openings), (OPENINGS, Limit::Openings)),
+            open_calls: Quota::new((usize::MAX, Limit::OpenCalls), (OPEN_CALLS, Limit::OpenCalls)),
+            openings: Quota::new((usize::MAX, Limit::Openings), (OPENINGS, Limit::Openings)),
             lobby: Lobby::new(strangers),
         }
     }

@@ -63,6 +63,9 @@ pub struct TokenEntry {
     pub uses_left: u32,
     #[prost(string, tag = "5")]
     pub replaces: String,
+    /// Why it has no uses left.
+    #[prost(bool, tag = "6")]
+    pub is_withdrawn: bool,
 }
 
 impl MemberEntry {

@@ -42,6 +42,7 @@ pub mod kind {
     pub const HOST_RECOVERED: &str = "host_recovered";
     pub const HUB_RESTARTED: &str = "hub_restarted";
     pub const TOKEN_CREATED: &str = "token_created";
+    pub const TOKEN_WITHDRAWN: &str = "token_withdrawn";
     pub const JOINED: &str = "joined";
     pub const REVOKED: &str = "revoked";
     pub const FORGOTTEN: &str = "forgotten";

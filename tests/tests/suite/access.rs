@@ -31,6 +31,7 @@ async fn allowed(channel: &Channel) -> Vec<&'static str> {
         ("ack", passes(fleet.acknowledge_session(AcknowledgeSessionRequest::default()).await)),
         ("name", passes(fleet.name_session(NameSessionRequest::default()).await)),
         ("token", passes(membership.create_token(CreateTokenRequest::default()).await)),
+        ("withdraw", passes(membership.withdraw_tokens(WithdrawTokensRequest::default()).await)),
         ("revoke", passes(membership.revoke(RevokeRequest::default()).await)),
         ("forget", passes(membership.forget(ForgetRequest::default()).await)),
     ];
@@ -45,7 +46,7 @@ async fn each_role_gets_its_own_calls_and_no_more() {
         (Role::Viewer, &[]),
         (Role::Supervisor, &[]),
         (Role::Operator, &["ack", "name"]),
-        (Role::Admin, &["ack", "name", "token", "revoke", "forget"]),
+        (Role::Admin, &["ack", "name", "token", "withdraw", "revoke", "forget"]),
     ] {
         let member = hub.join(role.word(), role).await;
         assert_eq!(allowed(&member.channel).await, [&["health", "list", "watch", "renew"], extra].concat(), "{role}");

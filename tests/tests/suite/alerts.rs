@@ -1,7 +1,7 @@
 //! Notifications, from a real hub with a real config to receivers on loopback.
 
 mod channels;
-mod push;
+pub mod push;
 mod rules;
 
 use std::net::TcpListener;

@@ -12,6 +12,8 @@ fn a_join_that_is_refused_changes_nothing() {
     let vm = Machine::local();
     let (good, used, expiring) = (desk.run("sitrep token"), desk.run("sitrep token"), desk.json("token --ttl 1s"));
     Machine::local().run(&format!("echo {used} | sitrep join - --name first"));
+    let withdrawn = desk.run("sitrep token --uses 9");
+    assert_eq!(desk.json(&format!("token --withdraw {withdrawn}")), json!({"withdrawn": 1}));
     let expires_at = sitrep_proto::time::parse_rfc3339(expiring["expires_at"].as_str().unwrap()).unwrap();
     wait::until("the token to expire", sitrep_proto::time::now_ms, |now| *now > expires_at);
     let token: JoinToken = good.parse().unwrap();
@@ -21,6 +23,7 @@ fn a_join_that_is_refused_changes_nothing() {
         ("hello".to_owned(), &["not a sitrep token"][..]),
         (good[..good.len() - 5].to_owned(), &["cut short"]),
         (JoinToken { secret: vec![1; 16], ..token.clone() }.to_string(), &["does not know this token", "sitrep token"]),
+        (withdrawn, &["has been withdrawn", "sitrep token"]),
         (used, &["has been used", "sitrep token"]),
         (expiring["token"].as_str().unwrap().to_owned(), &["has expired", "sitrep token"]),
         (JoinToken { ca_pin: [1; 32], ..token.clone() }.to_string(), &["CA does not match"]),

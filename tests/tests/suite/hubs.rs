@@ -2,6 +2,7 @@
 
 mod database;
 mod failover;
+mod reaching;
 mod sharing;
 
 use serde_json::json;
@@ -20,13 +21,21 @@ struct Desk {
 
 impl Desk {
     fn start(postgres: &Postgres, config: &str) -> Self {
+        Self::on(Self::machine(postgres, config))
+    }
+
+    fn machine(postgres: &Postgres, config: &str) -> Machine {
         let machine = Machine::local();
         machine.write("sitrep/config.toml", &format!("listen = '127.0.0.1:0'\nstore = '{}'\n{config}", postgres.url()));
-        Self::on(machine)
+        machine
     }
 
     fn on(machine: Machine) -> Self {
-        let hub = machine.start("sitrep hub");
+        Self::with(machine, "")
+    }
+
+    fn with(machine: Machine, variables: &str) -> Self {
+        let hub = machine.start(&format!("env {variables} sitrep hub"));
         hub.await_message("Add a VM");
         let address = hub.stderr().split("reach it at ").nth(1).unwrap().split(".\n").next().unwrap().to_owned();
         let id =

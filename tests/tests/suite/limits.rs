@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use sitrep_hub::Tuning;
 use sitrep_proto::{
     enrol::EnrolError,
@@ -132,6 +133,41 @@ async fn a_host_has_only_so_many_watchers_connections_and_actions() {
     };
     assert_too_many(&last, "actions a second");
     still_serves_another(&hub).await;
+}
+
+#[tokio::test]
+async fn a_host_that_calls_too_often_is_refused_and_still_reports() {
+    let hub = patient_hub(500).await;
+    let vm = hub.join("vm", Role::Agent).await;
+    let mut agent = ScriptedAgent::online(&vm, Vec::new()).await;
+    let mut rounds = 0;
+    let refused = loop {
+        let calls = (0..32).map(|_| async { vm.fleet().list_hubs(ListHubsRequest {}).await.err() });
+        rounds += 1;
+        match join_all(calls).await.into_iter().flatten().next() {
+            Some(status) => break status,
+            None => assert!(rounds < 2000, "no call was refused"),
+        }
+    };
+    assert_too_many(&refused, "100 calls a second");
+    agent.report([session("s", State::Waiting)]).await;
+    still_serves_another(&hub).await;
+}
+
+#[tokio::test]
+async fn a_viewer_has_only_so_many_calls_under_way() {
+    let hub = patient_hub(500).await;
+    // It never answers, so each question about its session stays open.
+    let _agent = ScriptedAgent::online(&hub.join("vm", Role::Agent).await, vec![session("s", State::Working)]).await;
+    let viewer = hub.join("viewer", Role::Viewer).await;
+    let connections = [viewer.reconnect().await, viewer];
+    let calls = (0..100).map(async |number| {
+        connections[number % 2].fleet().explain_session(ExplainSessionRequest { session: "vm/s".into() }).await.err()
+    });
+    let refusals: Vec<Status> = join_all(calls).await.into_iter().flatten().collect();
+    assert!((1..=100 - 64).contains(&refusals.len()), "{refusals:?}");
+    assert_too_many(&refusals[0], "64 calls under way");
+    connections[0].hosts().await;
 }
 
 #[tokio::test]

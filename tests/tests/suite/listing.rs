@@ -80,3 +80,18 @@ async fn resuming_a_conversation_settles_its_crash() {
     agent.report([in_conversation("again", State::Ready)]).await;
     assert!(!hub.admin.session("a1").await.attention);
 }
+
+#[tokio::test]
+async fn a_host_and_its_colour_are_had_without_listing_the_fleet() {
+    let (hub, _agents) = fleet().await;
+    let named = async |name: &str| {
+        let request = ListHostsRequest { name: name.into(), ..Default::default() };
+        hub.admin.fleet().list_hosts(request).await.unwrap().into_inner().hosts
+    };
+    for (name, expected) in [("vm", "vm"), ("vm-2", "vm-2"), ("v", ""), ("hub-admin", ""), ("zz", "")] {
+        assert_eq!(named(name).await.iter().map(|host| &*host.name).collect::<String>(), expected);
+    }
+    let request = ListEventsRequest { session: "vm/a1".into(), ..Default::default() };
+    let colors = hub.admin.fleet().list_events(request).await.unwrap().into_inner().host_colors;
+    assert_eq!(colors, [("vm".to_owned(), named("vm").await.remove(0).color)].into());
+}

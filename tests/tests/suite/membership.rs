@@ -6,7 +6,8 @@ use sitrep_hub::Tuning;
 use sitrep_proto::{
     dial::{self, DialError},
     refusal,
-    v1::*,
+    token::JoinToken,
+    v1::{withdraw_tokens_request::Which, *},
 };
 use sitrep_tests::{
     hub::TestHub,
@@ -30,6 +31,35 @@ async fn joiners_who_race_get_no_more_than_the_tokens_uses() {
     assert!(hub.try_join(&token, "e").await.err().unwrap().to_string().contains("has been used"));
     let stored = hub.stored();
     assert!(!stored.windows(token.secret.len()).any(|bytes| bytes == token.secret));
+}
+
+#[tokio::test]
+async fn a_withdrawn_token_admits_nobody_more_and_those_who_joined_stay() {
+    let hub = TestHub::start().await;
+    let several = CreateTokenRequest { uses: 5, ..Default::default() };
+    let (leaked, other) = (hub.token(several.clone()).await, hub.token(several).await);
+    let early = hub.try_join(&leaked, "early").await.unwrap();
+    let withdraw = async |hub: &TestHub, which| {
+        let reply = hub.admin.membership().withdraw_tokens(WithdrawTokensRequest { which: Some(which) }).await;
+        reply.map(|it| it.into_inner().withdrawn)
+    };
+    assert_eq!(withdraw(&hub, Which::Token(leaked.to_string())).await.unwrap(), 1);
+    assert_eq!(withdraw(&hub, Which::Token(leaked.to_string())).await.unwrap(), 0);
+    assert!(withdraw(&hub, Which::All(false)).await.is_err());
+    let unknown = JoinToken { secret: vec![0; 16], ..leaked.clone() }.to_string();
+    assert_eq!(refusal::reason(&withdraw(&hub, Which::Token(unknown)).await.unwrap_err()).unwrap(), "NO_SUCH_TOKEN");
+    assert_eq!(early.hosts().await.len(), 1);
+
+    let hub = hub.restart().await;
+    assert!(hub.try_join(&leaked, "late").await.err().unwrap().to_string().contains("has been withdrawn"));
+    hub.try_join(&other, "other").await.unwrap();
+    assert_eq!(withdraw(&hub, Which::All(true)).await.unwrap(), 1);
+    assert!(hub.try_join(&other, "later").await.is_err());
+    let newest = &hub.admin.fleet().list_events(ListEventsRequest::default()).await.unwrap().into_inner().events[0];
+    assert_eq!(
+        [&newest.kind, &newest.actor, &newest.detail],
+        ["token_withdrawn", "hub-admin", "for agent; uses left: 4"]
+    );
 }
 
 #[tokio::test]

@@ -27,7 +27,7 @@ pub struct Announcement {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Peer {
+pub struct Attendee {
     pub id: String,
     pub is_live: bool,
     pub said: Announcement,
@@ -72,7 +72,7 @@ impl Hall {
     }
 
     /// The live hubs, and as many of the latest others as a member would remember.
-    pub async fn peers(&self) -> Result<Vec<Peer>, DatabaseError> {
+    pub async fn hubs(&self) -> Result<Vec<Attendee>, DatabaseError> {
         let query = format!(
             "SELECT id, {IS_LIVE} AS is_live, addresses, has_dashboard, has_channels FROM sitrep_hubs
             ORDER BY is_live DESC, announced_at DESC"
@@ -80,13 +80,13 @@ impl Hall {
         let read = |row: &Row| {
             let (addresses, has_dashboard, has_channels) = (row.try_get(2)?, row.try_get(3)?, row.try_get(4)?);
             let said = Announcement { addresses, has_dashboard, has_channels };
-            Ok(Peer { id: row.try_get(0)?, is_live: row.try_get(1)?, said })
+            Ok(Attendee { id: row.try_get(0)?, is_live: row.try_get(1)?, said })
         };
         let reading = self.line.run(async |client| client.query_typed(&query, &[]).await?.iter().map(read).collect());
-        let mut peers: Vec<Peer> = reading.await?;
-        peers.truncate(MOST_HUBS.max(peers.iter().filter(|peer| peer.is_live).count()));
-        peers.sort_by(|one, other| one.id.cmp(&other.id));
-        Ok(peers)
+        let mut hubs: Vec<Attendee> = reading.await?;
+        hubs.truncate(MOST_HUBS.max(hubs.iter().filter(|hub| hub.is_live).count()));
+        hubs.sort_by(|one, other| one.id.cmp(&other.id));
+        Ok(hubs)
     }
 
     pub async fn post(&self, recipient: &str, letter: &[u8]) -> Result<(), DatabaseError> {

@@ -25,7 +25,7 @@ use tokio_postgres::Row;
 use self::connection::Line;
 pub use self::{
     connection::{Database, DatabaseError},
-    hall::{Announcement, Hall, Peer},
+    hall::{Announcement, Attendee, Hall},
     restoration::{Occupancy, Restoration},
     url::DatabaseUrl,
 };

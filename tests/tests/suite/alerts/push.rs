@@ -4,18 +4,18 @@ use serde_json::{Value, json};
 use sitrep_proto::v1::Session;
 use sitrep_tests::{
     lab::tools,
-    machine::{Running, has},
+    machine::{Machine, Running, has},
     wait,
 };
 
 use super::{Desk, HOSTILE_BODY, HOSTILE_TITLE, hostile, waiting};
 
 /// Logs a browser in and subscribes it to a service that answers `status`. Returns the hub's reply too.
-fn browser(desk: &Desk, status: u16) -> (Running, Value) {
-    let (tools, root) = (tools(), desk.machine.root.display());
+pub fn browser(machine: &Machine, status: u16) -> (Running, Value) {
+    let (tools, root) = (tools(), machine.root.display());
     let (tools, rig) = (tools.display(), concat!(env!("CARGO_MANIFEST_DIR"), "/rig"));
-    let link = desk.machine.run("sitrep web");
-    let browser = desk.machine.start(&format!(
+    let link = machine.run("sitrep web");
+    let browser = machine.start(&format!(
         "{tools}/programs/bin/node {rig}/mock-push.js {tools}/libraries {root}/ca.pem {root}/key.pem '{link}' {status}"
     ));
     let first = wait::until("a subscription", || browser.json_lines(), |lines| !lines.is_empty()).remove(0).1;
@@ -38,9 +38,9 @@ async fn a_wait_is_one_signed_and_encrypted_push_to_each_browser_whose_login_las
     desk.machine.write("key.pem", &identity.signing_key.serialize_pem());
 
     let mut agent = desk.agent(vec![waiting("old")]).await;
-    let (revoked, _) = browser(&desk, 201);
+    let (revoked, _) = browser(&desk.machine, 201);
     let login = desk.machine.list("web --list").remove(0);
-    let [(phone, reply), (expired, _)] = [201, 410].map(|status| browser(&desk, status));
+    let [(phone, reply), (expired, _)] = [201, 410].map(|status| browser(&desk.machine, status));
     assert_eq!(reply["status"], 200);
     desk.machine.run(&format!("sitrep web --revoke {}", login["id"]));
     agent.report([hostile("a")]).await;
@@ -76,7 +76,7 @@ async fn a_wait_is_one_signed_and_encrypted_push_to_each_browser_whose_login_las
     desk.restart(strict);
     let outcome = desk.machine.attempt("sitrep notify test");
     assert!(outcome.code == 1 && outcome.stdout.contains("not at a public address"), "{outcome:?}");
-    let (_private, reply) = browser(&desk, 201);
+    let (_private, reply) = browser(&desk.machine, 201);
     assert!(reply["status"] == 400 && reply["body"].as_str().unwrap().contains("allow_private_push"), "{reply}");
     assert_eq!(pushes(&phone).len(), 3);
 }

@@ -119,6 +119,31 @@ fn with_the_database_away_the_view_is_stale_and_a_death_waits_in_the_spool() {
 
 #[test]
 #[ignore = "needs scripts/test"]
+fn hubs_follow_a_failover_to_a_replica_and_lose_nothing() {
+    let (primary, vm) = (Postgres::start(), Machine::local());
+    let replica = primary.start_replica();
+    // The replica is named first, so that a hub has to pass over a server that takes no writes.
+    let url = primary.url().replace('@', &format!("@127.0.0.1:{},", replica.port));
+    let [first, second] = [(); 2].map(|()| Desk::with(Desk::machine(&primary, ""), &format!("SITREP_STORE={url}")));
+    vm.join(&first.machine, "--name vm");
+    let _agent = vm.start_agent("");
+    let job = vm.start("sitrep run -- sleep 600");
+    let id = second.machine.await_session(json!({"state": "working"}))["id"].clone();
+    let before = second.machine.list("history");
+
+    primary.crash();
+    job.stop("TERM");
+    wait::until("a failed health check", || first.health(), |code| code == "503");
+    assert_eq!(replica.sql("SELECT pg_promote()"), "t");
+    for desk in [&first, &second] {
+        desk.machine.await_session(json!({"id": id, "liveness": "dead"}));
+        assert!(desk.machine.list("history").starts_with(&before));
+    }
+    assert_eq!(first.machine.states_of(&id).len(), 2);
+}
+
+#[test]
+#[ignore = "needs scripts/test"]
 fn a_database_that_answers_and_takes_no_writes_makes_the_view_stale() {
     let (postgres, vm) = (Postgres::start(), Machine::local());
     let desk = Desk::start(&postgres, "");

@@ -1,4 +1,4 @@
-//! One hub on sled, and a fault in each round. It must run in the [`sandbox`].
+//! How each fault is brought about.
 
 use std::{
     collections::BTreeMap,
@@ -10,129 +10,18 @@ use std::{
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, Issuer, KeyPair, SanType};
 use sitrep_proto::{certificate::MEMBER_URI, credentials::Credentials, v1::HostStatus};
 
-use super::{
-    hub::HubProcess,
-    journal::Step,
-    relay::Relay,
-    sandbox::{self, Disk},
-    watcher::Watcher,
-    world::World,
+use super::{Fault, Stage};
+use crate::{
+    faults::{journal::Step, relay::Relay, sandbox, world::World},
+    machine::Machine,
+    wait,
 };
-use crate::{machine::Machine, wait};
 
-const VMS: usize = 2;
-const LIGHT_AGENTS: usize = 6;
-const PACE: Duration = Duration::from_millis(100);
 const CLOCKS: [&str; 2] = ["+1d", "-1d"];
-const LOST_AFTER: Duration = Duration::from_millis(1500);
-
-#[derive(Clone, Copy, Debug)]
-pub enum Fault {
-    HubKilled,
-    AgentKilled,
-    Partition,
-    HalfOpenLink,
-    LostAcks,
-    DeafWatcher,
-    HubDiskFull,
-    AgentDiskFull,
-    TornSpool,
-    WreckedSpool,
-    HubClockOff,
-    AgentClockOff,
-    SuspendedVm,
-    ClonedVm,
-    ExpiredCertificate,
-    HubKilledWhileTrimming,
-}
-
-pub const FAULTS: [Fault; 15] = {
-    use Fault::*;
-    [
-        HubKilled,
-        AgentKilled,
-        Partition,
-        HalfOpenLink,
-        LostAcks,
-        DeafWatcher,
-        HubDiskFull,
-        AgentDiskFull,
-        TornSpool,
-        WreckedSpool,
-        HubClockOff,
-        AgentClockOff,
-        SuspendedVm,
-        ClonedVm,
-        ExpiredCertificate,
-    ]
-};
-
-pub(super) struct Stage {
-    pub world: World,
-    pub hub: HubProcess,
-    hub_disk: Disk,
-    /// For each VM.
-    pub links: Vec<Relay>,
-    disks: Vec<Disk>,
-    /// The light agents and the last watcher are behind it.
-    pub shared_link: Relay,
-    /// The VM that this round's fault strikes.
-    victim: usize,
-}
-
-pub async fn run(rounds: u64, seed: u64) {
-    let mut stage = Stage::set(seed, "", "").await;
-    stage.play(&FAULTS, rounds).await;
-    stage.world.judge().await;
-}
-
-/// History is held to its smallest size, so the checker can ask only for an unbroken tail.
-pub async fn run_trimming(rounds: u64, seed: u64) {
-    let mut stage = Stage::set(seed, "keep_history_size = '1MB'", "").await;
-    stage.world.is_trimmed = true;
-    stage.world.burst(1);
-    stage.play(&[Fault::HubKilledWhileTrimming], rounds).await;
-    let events = stage.world.judge().await;
-    assert!(events.len() > 100 && events.iter().all(|event| event.kind != "joined"), "history was not trimmed");
-}
 
 impl Stage {
-    pub async fn set(seed: u64, config: &str, variables: &str) -> Self {
-        // Nothing listens at the address that it gives out, so nobody can go round the relays.
-        let mut hub = HubProcess::new("--advertise 127.0.0.1:1");
-        let hub_disk = Disk::at(hub.machine.file("sitrep"));
-        hub.configure(&format!("lost_after = '{}ms'\n{config}", LOST_AFTER.as_millis()));
-        hub.start(variables);
-        let mut world = World::new(&hub.machine, vec![hub.address.to_string().parse().unwrap()], seed);
-        let shared_link = Relay::to(hub.address).await;
-        let relayed = [shared_link.address.clone()];
-        world.add_lights(&hub.machine, LIGHT_AGENTS, &relayed, PACE).await;
-        world.watchers.push(Watcher::calling("relayed", world.viewer(&relayed)));
-        let (mut links, mut disks) = (Vec::new(), Vec::new());
-        for _ in 0..VMS {
-            let (vm, link) = (world.add_vm(), Relay::to(hub.address).await);
-            disks.push(Disk::at(vm.machine.file("sitrep")));
-            vm.machine.join(&hub.machine, &format!("--name {} --hub {}", vm.name, link.address));
-            vm.start("");
-            links.push(link);
-        }
-        Self { world, hub, hub_disk, links, disks, shared_link, victim: 0 }
-    }
-
-    async fn play(&mut self, faults: &[Fault], rounds: u64) {
-        for fault in self.world.plan(faults, rounds) {
-            self.world.churn();
-            self.world.settle().await;
-            self.world.begin_round(format!("{fault:?}"));
-            self.victim = self.world.rng.usize(..VMS);
-            self.world.churn();
-            self.inject(fault).await;
-        }
-        self.world.churn();
-    }
-
     /// Returns once the fault has been felt and its cause is gone.
-    async fn inject(&mut self, fault: Fault) {
+    pub(super) async fn inject(&mut self, fault: Fault) {
         let victim = self.victim;
         let moment = Duration::from_millis(self.world.rng.u64(..80));
         let heads = self.world.rng.bool();

@@ -14,19 +14,19 @@ struct Taken {
     by_member: HashMap<String, usize>,
 }
 
-pub struct Seats {
+pub struct Quota {
     in_all: (usize, Limit),
     each: (usize, Limit),
     taken: Arc<Mutex<Taken>>,
 }
 
 /// Dropping it frees it.
-pub struct Seat {
+pub struct Permit {
     member: String,
     taken: Arc<Mutex<Taken>>,
 }
 
-impl Seats {
+impl Quota {
     pub fn new(in_all: (usize, Limit), each: (usize, Limit)) -> Self {
         Self { in_all, each, taken: Arc::default() }
     }
@@ -35,7 +35,7 @@ impl Seats {
         self.in_all.0
     }
 
-    pub fn take(&self, member: &str) -> Result<Seat, Refusal> {
+    pub fn take(&self, member: &str) -> Result<Permit, Refusal> {
         let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
         let held = taken.by_member.get(member).copied().unwrap_or(0);
         for (count, (most, limit)) in [(held, self.each), (taken.in_all, self.in_all)] {
@@ -45,11 +45,11 @@ impl Seats {
         }
         taken.in_all += 1;
         taken.by_member.insert(member.to_owned(), held + 1);
-        Ok(Seat { member: member.to_owned(), taken: self.taken.clone() })
+        Ok(Permit { member: member.to_owned(), taken: self.taken.clone() })
     }
 }
 
-impl Drop for Seat {
+impl Drop for Permit {
     fn drop(&mut self) {
         let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
         taken.in_all -= 1;
