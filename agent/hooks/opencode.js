@@ -4,6 +4,8 @@ import { send } from "./send.js";
  * The parts of OpenCode's events that are used here.
  * @typedef {object} Properties
  * @property {string} [sessionID]
+ * @property {string} [id] Of a request for permission, or of a question.
+ * @property {string} [requestID] The same, in its reply.
  * @property {{ id: string, parentID?: string, title?: string }} [info]
  * @property {{ type: string, message?: string }} [status]
  * @property {{ name: string, data?: { message?: string } }} [error]
@@ -23,6 +25,9 @@ export const Sitrep = async () => {
   /** @type {Record<string, unknown>} How the turn ends, unless it recovers. */
   let ending = { state: "ready" };
   let isMidTurn = false;
+  /** @type {Map<string | undefined, Record<string, unknown>>} Tools that run together may each be waiting. */
+  const waits = new Map();
+  const oldestWait = () => waits.values().next().value;
 
   /**
    * @param {OpenCodeEvent} event
@@ -36,13 +41,19 @@ export const Sitrep = async () => {
     }
     if (type === "permission.asked") {
       const evidence = [properties.permission, ...(properties.patterns ?? [])].join(" ");
-      return { state: "waiting", reason: "permission", evidence };
+      waits.set(properties.id, { state: "waiting", reason: "permission", evidence });
+      return oldestWait();
     }
     if (type === "question.asked") {
-      return { state: "waiting", reason: "question", evidence: properties.questions?.[0]?.question };
+      waits.set(properties.id, { state: "waiting", reason: "question", evidence: properties.questions?.[0]?.question });
+      return oldestWait();
     }
-    if (/^(permission|question)\.(replied|rejected)$/.test(type)) return isMidTurn ? { state: "working" } : undefined;
-    if (children.has(properties.sessionID)) return undefined;
+    if (/^(permission|question)\.(replied|rejected)$/.test(type)) {
+      waits.delete(properties.requestID);
+      return oldestWait() ?? (isMidTurn ? { state: "working" } : undefined);
+    }
+    // An error with no session is OpenCode's own, such as a skill that it cannot read.
+    if (!properties.sessionID || children.has(properties.sessionID)) return undefined;
     if (type === "session.error") {
       ending =
         error?.name === "MessageAbortedError"
@@ -53,6 +64,8 @@ export const Sitrep = async () => {
     if (type !== "session.status") return undefined;
     const beginsTurn = !isMidTurn && status?.type === "busy";
     isMidTurn = status?.type !== "idle";
+    // The status changes only between steps, so a wait that is left was cancelled with no reply.
+    waits.clear();
     if (!isMidTurn) return ending;
     if (status?.type === "retry") return { state: "working", reason: "retrying", evidence: status.message };
     ending = { state: "ready" };

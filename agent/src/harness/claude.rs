@@ -29,6 +29,10 @@ pub struct StatusFile {
     pub status: String,
     pub waiting_for: String,
     pub status_updated_at: u64,
+    /// It has loaded in the background, and nobody has asked for it yet.
+    pub spare: bool,
+    /// Its conversation has moved to another process, and `status` stays as it then was.
+    parked_job_id: Option<String>,
     name: String,
     name_source: String,
 }
@@ -37,13 +41,21 @@ impl StatusFile {
     /// The state and its reason. `None` for a status that is new to sitrep.
     pub fn state(&self) -> Option<(State, &'static str)> {
         Some(match (self.status.as_str(), self.waiting_for.as_str()) {
+            _ if self.parked_job_id.is_some() => (State::Ready, "backgrounded"),
             ("idle" | "shell", _) => (State::Ready, ""),
             ("busy", _) => (State::Working, ""),
-            ("waiting", "permission prompt") => (State::Waiting, "permission"),
+            ("waiting", "permission prompt" | "sandbox request") => (State::Waiting, "permission"),
             ("waiting", "input needed") => (State::Waiting, "question"),
             ("waiting", _) => (State::Waiting, "dialog"),
             _ => return None,
         })
+    }
+
+    pub fn words(&self) -> String {
+        match &self.parked_job_id {
+            Some(job) => format!("its conversation has moved to the background, as {job}"),
+            None => format!("its status is {} {}", self.status, self.waiting_for).trim_end().to_owned(),
+        }
     }
 
     pub fn has_background_shell(&self) -> bool {

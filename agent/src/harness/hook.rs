@@ -117,7 +117,7 @@ fn translate(harness: &str, name: &str, payload: &Payload) -> Option<HookEvent> 
         },
         "Stop" => {
             let tasks = &payload.background_tasks;
-            let has_subagent = tasks.iter().any(|task| task["type"] == "subagent");
+            let has_subagent = tasks.iter().any(|task| task["type"] == "subagent" || task["type"] == "workflow");
             let state = if has_subagent { State::Working } else { State::Ready };
             HookEvent { background: tasks.len().try_into().ok(), in_tool: Some(has_subagent), ..says(state, "", "") }
         }

@@ -23,6 +23,8 @@ pub enum Role {
     Daemon,
     /// A script that is about to start the real program.
     Launcher,
+    /// Started ahead of need. It is a headless session once it is claimed.
+    Spare,
     /// A one-shot command or a helper.
     Tool,
 }
@@ -41,6 +43,8 @@ pub struct ProcessRules {
     /// It starts a second copy of itself, which is the real one.
     #[serde(default)]
     pub relaunches: bool,
+    /// With this exit code, the second copy asks the first to start it again.
+    pub restart_code: Option<i32>,
     /// Each of these lists holds subcommands and flags.
     #[serde(default)]
     not_sessions: Vec<String>,
@@ -48,6 +52,8 @@ pub struct ProcessRules {
     headless: Vec<String>,
     #[serde(default)]
     daemons: Vec<String>,
+    #[serde(default)]
+    spares: Vec<String>,
 }
 
 fn file_name(path: &str) -> &str {
@@ -72,7 +78,10 @@ impl ProcessRules {
         let (arguments, is_script) = self.own_arguments(command)?;
         let has = |words: &[String]| {
             let subcommand = subcommand(arguments, |word| {
-                [&self.not_sessions, &self.headless, &self.daemons].iter().any(|list| list.iter().any(|it| it == word))
+                [&self.not_sessions, &self.headless, &self.daemons, &self.spares]
+                    .into_iter()
+                    .flatten()
+                    .any(|it| it == word)
             });
             let flags = arguments.iter().take_while(|word| *word != "--").filter(|word| word.starts_with('-'));
             let mut given = flags.filter_map(|flag| flag.split('=').next()).chain(subcommand);
@@ -84,6 +93,8 @@ impl ProcessRules {
             if is_script && self.script_is_launcher { Role::Tool } else { Role::Daemon }
         } else if is_script && self.script_is_launcher {
             Role::Launcher
+        } else if has(&self.spares) {
+            Role::Spare
         } else if has(&self.headless) {
             Role::Headless
         } else {
@@ -143,6 +154,10 @@ mod tests {
             ("/x/claude.exe", "claude -p update", Some(("claude", Role::Headless))),
             ("/x/claude.exe", "claude mcp add x", Some(("claude", Role::Tool))),
             ("/x/claude.exe", "claude --version", Some(("claude", Role::Tool))),
+            ("/x/claude.exe", "claude bg-spare --bg-spare /tmp/a.sock", Some(("claude", Role::Spare))),
+            ("", "/x/claude/versions/2 --bg-pty-host a 200 50 -- claude --bg-spare b", Some(("claude", Role::Tool))),
+            ("/x/claude.exe", "claude remote-control", Some(("claude", Role::Tool))),
+            ("/x/claude.exe", "claude --remote-control", Some(("claude", Role::Interactive))),
             ("/x/claude.exe", "rg --files", None),
             ("", "/home/u/.local/share/claude/versions/2.1.0", Some(("claude", Role::Interactive))),
             ("/bin/node", "node --no-warnings /usr/bin/claude -c", Some(("claude", Role::Interactive))),
@@ -155,6 +170,7 @@ mod tests {
             ("/x/codex", "/x/codex app-server --listen unix://", Some(("codex", Role::Daemon))),
             ("/x/codex", "/x/codex-linux-sandbox -- ls", None),
             ("/bin/node", "pi", Some(("pi", Role::Interactive))),
+            ("/bin/node", "pi-rpc", Some(("pi", Role::Interactive))),
             ("/bin/node", "node /x/.bin/pi install x", Some(("pi", Role::Tool))),
             ("/v/node", "agent /x/cursor-agent/versions/1/index.js", Some(("cursor", Role::Interactive))),
             ("", "", None),

@@ -33,7 +33,7 @@ impl Said {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Digest {
     pub cwd: Option<String>,
-    /// The conversation that started this one.
+    /// The conversation that started this one. Empty if the harness did, for its own use.
     pub parent: Option<String>,
     pub title: Option<String>,
     pub first_prompt: Option<String>,

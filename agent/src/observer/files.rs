@@ -3,7 +3,7 @@
 use super::{Observer, Watched};
 use crate::{
     clock,
-    evidence::{Evidence, ExitStatus, ProcessId, Source},
+    evidence::{Evidence, ExitStatus, Moment, ProcessId, Source},
     harness::{Harness, pi},
     source::{
         claude::ClaudeFiles,
@@ -33,6 +33,11 @@ impl Files {
             Some("pi") => Self::Pi(PiFiles::new(viewpoint)),
             _ => Self::None,
         }
+    }
+
+    /// When a spare became a session, if it has.
+    pub fn claimed_at(&self) -> Option<Moment> {
+        if let Self::Claude(files) = self { files.claimed_at() } else { None }
     }
 
     pub fn cues(&self, cwd: &str) -> Vec<Cue> {

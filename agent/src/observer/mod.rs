@@ -8,6 +8,7 @@ mod files;
 mod hooks;
 mod processes;
 mod progress;
+mod restarts;
 mod screens;
 mod threads;
 
@@ -58,6 +59,8 @@ struct Watched {
     role: Role,
     /// The session that its terminal belongs to.
     subject: Option<Subject>,
+    /// The process that stood in for it while it was being launched.
+    launcher: Option<ProcessId>,
     viewpoint: Viewpoint,
     cwd: String,
     tty: Option<String>,
@@ -83,7 +86,7 @@ struct Watched {
 impl Watched {
     /// Whether it may yet become a harness, or start the one that it stands for.
     fn is_stand_in(&self) -> bool {
-        self.harness.is_none() || self.role == Role::Launcher
+        self.harness.is_none() || matches!(self.role, Role::Launcher | Role::Spare)
     }
 }
 

@@ -53,8 +53,8 @@ impl Observer<'_> {
         let harness = harness.clone();
         if role == Role::Tool {
             self.tools.insert(id);
-        } else if self.watched.get(&id).is_some_and(|watched| watched.role == role && role == Role::Launcher) {
-            // It has not started the real program yet.
+        } else if self.watched.get(&id).is_some_and(|watched| watched.harness.is_some() && watched.role == role) {
+            // It is still a launcher or a spare.
         } else if reported || role == Role::Daemon || self.is_in_scope(process) {
             // It may be installed where the agent's PATH does not reach.
             self.launches.watch(command.program_file());
@@ -76,23 +76,28 @@ impl Observer<'_> {
     pub(super) fn watch(&mut self, process: &Process, harness: Option<Arc<Harness>>, role: Role) {
         let id = process.id;
         let harness_id = harness.as_ref().map_or(COMMAND, |harness| harness.id.as_str()).to_owned();
+        let viewpoint = Viewpoint::of(id.pid);
+        let files = Files::of(harness.as_deref(), process, &viewpoint);
+        let claimed_at = (role == Role::Spare).then(|| files.claimed_at()).flatten();
+        let role = if claimed_at.is_some() { Role::Headless } else { role };
+        self.note_restart_by(process);
         let (parent, launcher) = self.lineage(process, &harness_id);
-        let subject = (role != Role::Daemon).then(|| Subject::from(id));
+        let subject = (!matches!(role, Role::Daemon | Role::Spare)).then(|| Subject::from(id));
         if let Some(subject) = &subject {
             let continues = launcher.and_then(|launcher| self.watched.get_mut(&launcher)?.subject.take());
-            let sighting =
-                Sighting { harness: harness_id, started: clock::start_of(id), parent: parent.clone(), continues };
+            let started = claimed_at.unwrap_or_else(|| clock::start_of(id));
+            let sighting = Sighting { harness: harness_id, started, parent: parent.clone(), continues };
             self.tell(subject, [Evidence::Found(sighting)]);
         }
         // A child shares its parent's terminal without being what is on it.
         let has_screen = role == Role::Interactive && !(parent.is_some() && self.shares_terminal(process));
-        let viewpoint = Viewpoint::of(id.pid);
         let watched = Watched {
-            files: Files::of(harness.as_deref(), process, &viewpoint),
+            files,
             seat: self.find_seat(process).filter(|_| role != Role::Daemon),
             role: if role == Role::Interactive && !has_screen { Role::Headless } else { role },
             harness,
             subject,
+            launcher,
             viewpoint,
             cwd: String::new(),
             tty: process.tty(),
@@ -166,6 +171,11 @@ impl Observer<'_> {
             Probe::Unknown => return,
             _ => return self.bury_if_overdue(id),
         };
+        if let Some(spare) =
+            self.watched.get(&id).filter(|it| it.role == Role::Spare && it.files.claimed_at().is_some())
+        {
+            self.watch(&process, spare.harness.clone(), Role::Spare);
+        }
         let Some(watched) = self.watched.get_mut(&id) else { return };
         // A harness hands its terminal to an editor too, but only a shell's return leaves it stranded.
         let is_ousted = watched.role == Role::Interactive
@@ -250,6 +260,9 @@ impl Observer<'_> {
     }
 
     pub(super) fn bury(&mut self, id: ProcessId, status: Option<ExitStatus>) {
+        if self.may_be_restarting(id, status) {
+            self.hand_back(id);
+        }
         // Its last words may say that its turn had ended, or had failed.
         self.read_last_files(id);
         self.remember_window(id);

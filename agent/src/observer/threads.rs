@@ -233,7 +233,7 @@ impl Observer<'_> {
 
     fn admit_thread(&mut self, daemon: ProcessId, plan: &Plan) -> Option<Subject> {
         let watched = self.watched.get(&daemon)?;
-        let thread = watched.codex()?.threads.get(&plan.thread).filter(|thread| thread.cwd().is_some())?;
+        let thread = watched.codex()?.threads.get(&plan.thread).filter(|it| it.cwd().is_some() && !it.is_internal())?;
         let parent = thread.parent().and_then(|parent| self.thread_subject(daemon, parent));
         let is_same_thread = |it: &&Subject| it.thread.as_ref().is_some_and(|it| it.0 == plan.thread);
         let restored = self.tracker.run_by(daemon).find(is_same_thread).filter(|_| !thread.is_abandoned).cloned();

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     clock,
-    evidence::{Claim, Evidence, ProcessId, Remains, Source},
+    evidence::{Claim, Evidence, Moment, ProcessId, Remains, Source},
     harness::{
         Harness,
         claude::{self, StatusFile},
@@ -63,10 +63,8 @@ impl ClaudeFiles {
         if !status_changed && !transcript_changed {
             return Vec::new();
         }
-        let claim = status.state().map(|(state, reason)| {
-            let words = format!("its status is {} {}", status.status, status.waiting_for);
-            Claim::new(state, reason, words.trim_end(), clock::from_unix_ms(status.status_updated_at))
-        });
+        let at = clock::from_unix_ms(status.status_updated_at);
+        let claim = status.state().map(|(state, reason)| Claim::new(state, reason, status.words(), at));
         let topic = status.title().or_else(|| self.transcript.as_ref()?.digest.topic());
         let mut evidence = vec![
             harness.conversation(&status.session_id),
@@ -80,6 +78,12 @@ impl ClaudeFiles {
             evidence.push(Evidence::Background(status.has_background_shell().into()));
         }
         evidence
+    }
+
+    /// When a spare became a session, if it has.
+    pub fn claimed_at(&self) -> Option<Moment> {
+        let status: StatusFile = serde_json::from_slice(&read_small_file(&self.status_path).ok()?).ok()?;
+        (self.is_ours(&status) && !status.spare).then(|| clock::from_unix_ms(status.started_at))
     }
 
     /// After its death: a status file that is still there means that it never got to tidy up.
@@ -96,12 +100,15 @@ impl ClaudeFiles {
         else {
             return Ok(false);
         };
-        let is_ours = match &status.proc_start {
+        (self.status_bytes, self.status) = (bytes, self.is_ours(&status).then_some(status));
+        Ok(true)
+    }
+
+    fn is_ours(&self, status: &StatusFile) -> bool {
+        match &status.proc_start {
             Some(ticks) => ticks.parse() == Ok(self.process.start_ticks),
             None => clock::from_unix_ms(status.started_at) + START_TOLERANCE_MS >= clock::start_of(self.process),
-        };
-        (self.status_bytes, self.status) = (bytes, is_ours.then_some(status));
-        Ok(true)
+        }
     }
 
     fn find_transcript(&self, status: &StatusFile, search: bool) -> Option<PathBuf> {

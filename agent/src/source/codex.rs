@@ -164,6 +164,11 @@ impl Thread {
             .or_else(|| self.rollout.as_ref()?.digest.parent.as_deref())
     }
 
+    /// One that Codex runs for itself, such as the reviewer of approvals.
+    pub fn is_internal(&self) -> bool {
+        self.rollout.as_ref().is_some_and(|rollout| rollout.digest.parent.as_deref() == Some(""))
+    }
+
     pub fn is_mid_turn(&self) -> bool {
         let told = self.current_info().and_then(|info| info.status.state()).map(|(state, _)| state);
         told.or_else(|| Some(self.rollout.as_ref()?.claim(self.loaded)?.state)).is_some_and(State::is_mid_turn)

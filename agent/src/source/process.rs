@@ -149,11 +149,12 @@ impl Process {
         );
         let words = bytes.split(|byte| *byte == 0).filter(|word| !word.is_empty());
         let mut arguments: Vec<String> = words.map(|word| String::from_utf8_lossy(word).into_owned()).collect();
-        // A program that sets its own title writes all of it as one word.
-        if let [title] = &arguments[..]
-            && !title.starts_with('/')
+        // A program that sets its own title writes it as one word, in place of all its arguments or of the first.
+        if let Some(title) = arguments.first()
+            && if arguments.len() == 1 { !title.starts_with('/') } else { !title.contains('/') }
         {
-            arguments = title.split_whitespace().map(str::to_owned).collect();
+            let words: Vec<String> = title.split_whitespace().map(str::to_owned).collect();
+            arguments.splice(..1, words);
         }
         CommandLine { executable: link(self.id.pid, "exe").unwrap_or_default(), arguments }
     }

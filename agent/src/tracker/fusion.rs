@@ -109,9 +109,12 @@ impl Claims {
         let Some(status) = self.word(Source::StatusFile).or(self.word(Source::Daemon)) else { return events };
         let Some(event) = events else { return Some(status) };
         let is_newer = event.claim.at >= status.claim.at;
-        // A transcript that bears a hook out must not cost the hook its lead.
+        // A transcript or a status that bears a hook out must not cost the hook its lead.
         let leading_hook = self.word(Source::Hook).map(|hook| hook.claim);
-        let leading_hook = leading_hook.filter(|hook| hook.state == event.claim.state && hook.at >= status.claim.at);
+        let lead =
+            if event.claim.state == status.claim.state && status.claim.state != State::Working { HOOK_LEAD } else { 0 };
+        let leading_hook =
+            leading_hook.filter(|hook| hook.state == event.claim.state && hook.at + lead >= status.claim.at);
         Some(match (status.claim.state, event.claim.state) {
             (State::Ready, State::Failed) => {
                 event.because("a status that has no word for an error yields to one that has")
@@ -119,6 +122,10 @@ impl Claims {
             _ if status.is_blind && is_newer => event.because("newer evidence beats older"),
             // One tool may finish while another's dialog is up.
             (State::Waiting, State::Working) => status.because("the harness's own status is current"),
+            // Another hook may keep the turn going, and a hook or a reviewer may answer in the user's place.
+            (State::Working, State::Ready | State::Waiting) if !status.is_blind => {
+                status.because("the harness's own status is current")
+            }
             _ if leading_hook.is_some_and(|hook| !timer.has_come(hook.at + HOOK_LEAD)) => {
                 event.because("newer evidence beats older")
             }

@@ -133,6 +133,9 @@ fn a_lost_turn_start_or_a_turn_that_ends_with_no_hook_is_made_good() {
     for other in [Source::StatusFile, Source::Transcript, Source::Screen] {
         let mut timeline = Timeline::new();
         timeline.says(Source::Hook, Ready).pass(5000).says(other, Working).is(Working, Alive, "");
+        if other == Source::StatusFile {
+            timeline.says(other, Waiting);
+        }
         timeline.says(Source::Hook, Waiting).is(Waiting, Alive, "").says(other, Ready).is(Ready, Alive, "");
     }
 }
@@ -140,10 +143,21 @@ fn a_lost_turn_start_or_a_turn_that_ends_with_no_hook_is_made_good() {
 #[test]
 fn a_hook_is_published_at_once_and_a_late_one_changes_nothing() {
     let mut timeline = Timeline::new();
-    timeline.says(Source::StatusFile, Working);
+    timeline.says(Source::Transcript, Working);
     timeline.tell(Evidence::Claim(Source::Hook, Some(Claim::new(Ready, "", "", 1000)))).is(Ready, Alive, "");
     timeline.tell(Evidence::Claim(Source::Hook, Some(Claim::new(Working, "", "", 990))));
-    assert_eq!(timeline.says(Source::StatusFile, Ready).pass(MINUTE).states(), [Working, Ready]);
+    assert_eq!(timeline.says(Source::Transcript, Ready).pass(MINUTE).states(), [Working, Ready]);
+}
+
+#[test]
+fn a_hook_that_would_halt_a_turn_counts_from_the_moment_that_the_status_bears_it_out() {
+    for (status, halt) in [Source::StatusFile, Source::Daemon].into_iter().flat_map(|it| [(it, Ready), (it, Waiting)]) {
+        let mut timeline = Timeline::new();
+        assert_eq!(timeline.says(status, Working).says(Source::Hook, halt).pass(5000).states(), [Working]);
+        let claim = Claim::new(halt, "", "line", timeline.says(Source::Hook, halt).now);
+        timeline.tell(Evidence::Claim(status, Some(claim))).is(halt, Alive, "");
+        assert_eq!(timeline.pass(5000).states(), [Working, halt]);
+    }
 }
 
 #[test]

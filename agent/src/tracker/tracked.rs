@@ -375,8 +375,8 @@ impl Tracked {
                 _ => false,
             };
         }
-        // So is whoever interrupted it.
-        session.attention &= verdict.reason != "interrupted";
+        // So is whoever interrupted it, or sent it to the background.
+        session.attention &= !matches!(&*verdict.reason, "interrupted" | "backgrounded");
         session.set_state(verdict.state);
         session.set_liveness(verdict.liveness);
         let evidence = mask::for_sending(&verdict.evidence);

@@ -89,7 +89,8 @@ struct Change {
 }
 
 /// Ask your user, wherever they are, and wait for the answer. The decision is "yes" or "no" for confirm, "approved" or
-/// "rejected" for diff, the option for choice, and their words for text. On timeout it is defaultValue, or null.
+/// "rejected" for diff, the option for choice, and their words for text. On timeout it is defaultValue, or null. If
+/// this call is moved to the background, end your turn and wait for its result.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UserDecision {

@@ -178,8 +178,12 @@ impl Table {
         let url = text("url", &self.url)?.and_then(|url| Url::parse(url).ok());
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("needs a `url` that starts with https:// or http://")?;
-        if self.kind == Kind::Ntfy && url.path().trim_matches('/').is_empty() {
-            return Err("needs its topic in the `url`, as in https://ntfy.sh/TOPIC".to_owned());
+        if self.kind == Kind::Ntfy && !url.path().rsplit('/').next().is_some_and(is_ntfy_topic) {
+            return Err(
+                "needs its topic at the end of the `url`, as in https://ntfy.sh/TOPIC: up to 64 letters, digits, \
+                        `-` and `_`"
+                    .to_owned(),
+            );
         }
         let mut headers = BTreeMap::<String, String>::new();
         if let Some(table) = self.headers.clone() {
@@ -206,4 +210,9 @@ impl Table {
 
 fn text<'a>(key: &str, value: &'a Option<Value>) -> Result<Option<&'a str>, String> {
     value.as_ref().map(|value| value.as_str().ok_or(format!("needs its `{key}` as text in quotes"))).transpose()
+}
+
+/// ntfy answers 404 to any other.
+fn is_ntfy_topic(word: &str) -> bool {
+    (1..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }

@@ -140,6 +140,8 @@ fn a_mistake_in_the_config_is_placed_and_named_without_its_secret() {
         ("[[notify]]\nkind = 'slack'".to_owned(), "needs a `url`"),
         ("[[notify]]\nkind = 'ntfy'\nurl = 'ntfy.example/s3cret'".to_owned(), "starts with https://"),
         ("[[notify]]\nkind = 'ntfy'\nurl = 'http://127.0.0.1/'".to_owned(), "needs its topic"),
+        (ntfy.replace("s3cret", "s3cret/"), "at the end of the `url`"),
+        (ntfy.replace("s3cret", "my.s3cret"), "letters, digits"),
         ("[[notify]]\nkind = 'command'\ncommand = 'curl s3cret'".to_owned(), "as a list"),
         ("[[notify]]\nkind = 'command'\ncommand = []".to_owned(), "as a list"),
         (format!("{ntfy}token = \"s3cret\\nX: y\""), "line break"),

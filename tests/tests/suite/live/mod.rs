@@ -1,5 +1,6 @@
 //! Real harnesses, real tmux and real tools, in VMs made of namespaces.
 
+mod background;
 mod codex;
 mod control;
 mod discovery;
@@ -10,6 +11,7 @@ mod indicator;
 mod installing;
 mod lifecycle;
 mod matrix;
+mod near_misses;
 mod reports;
 mod stalls;
 mod supervising;
