@@ -87,3 +87,18 @@ fn only_a_box_with_nothing_typed_is_empty() {
         assert_eq!(shown, Some(is_empty), "{harness}: {input}");
     }
 }
+
+#[test]
+fn a_dialog_is_no_draft() {
+    let catalogue = Catalogue::built_in().unwrap();
+    for name in [
+        "claude/waiting-permission-bash",
+        "codex/waiting-question",
+        "gemini/waiting-permission-bash",
+        "pi/waiting-extension-confirm",
+        "pi/waiting-trust-dialog",
+    ] {
+        let harness = catalogue.get(name.split('/').next().unwrap()).unwrap();
+        assert_eq!(harness.has_empty_input(&screen(name, "120x40")), None, "{name}");
+    }
+}

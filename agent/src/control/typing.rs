@@ -139,7 +139,7 @@ impl Controller<'_> {
         let unconfirmed =
             |what: &str| Refused::new("unconfirmed", format!("{what}; look with `sitrep peek` before sending again"));
         // Enter would answer a dialog that has opened meanwhile.
-        if keyboard.harness.has_empty_input(&pasted) != Some(false) || keyboard.harness.read_dialog(&pasted).is_some() {
+        if keyboard.harness.has_empty_input(&pasted) != Some(false) {
             return Err(unconfirmed("the text was pasted but did not show in the input box, so it was not submitted"));
         }
         self.tell(id, vec![Evidence::Submitted]).await;

@@ -72,7 +72,10 @@ impl Harness {
 
     /// Whether its input box is empty, from a capture that has its colours. `None` when no box is showing.
     pub fn has_empty_input(&self, capture: &str) -> Option<bool> {
-        Some(self.controls.empty.as_ref()?.is_match(&screen::read_input(&self.layout, capture)?))
+        // Pi draws its dialogs inside the box.
+        let is_dialog = || self.read_screen(capture).is_some_and(|reading| reading.state == State::Waiting);
+        let input = screen::read_input(&self.layout, capture).filter(|_| !is_dialog())?;
+        Some(self.controls.empty.as_ref()?.is_match(&input))
     }
 
     pub fn read_title(&self, title: &str) -> Option<Reading> {

@@ -187,8 +187,8 @@ fn the_lines_in_the_docs_put_the_name_in_tmux_and_in_a_prompt() {
     pane.enter("clear; . /srv/bashrc");
     await_footer(&pane, "gpu-box $");
     assert!(pane.tmux("capture-pane", "-p -e").contains("38;2;255;135;0mgpu-box"));
-    pane.enter("clear; TMUX= tmux -L inner -f /srv/tmux.conf new-session sleep infinity");
-    await_footer(&pane, "0:sleep");
+    pane.enter("clear; TMUX= tmux -L inner -f /srv/tmux.conf new-session -n inner sleep infinity");
+    await_footer(&pane, "0:inner");
     let painted = || pane.tmux("capture-pane", "-p -e");
     wait::until("the bar", painted, |it| {
         it.contains("gpu-box") && (it.contains("48;5;208") || it.contains("48;2;255;135;0"))
