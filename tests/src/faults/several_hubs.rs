@@ -65,12 +65,14 @@ pub async fn run(rounds: u64, seed: u64, agents: usize) {
         world.settle().await;
         world.begin_round(format!("{fault:?}"));
         sleep(Duration::from_millis(world.rng.u64(300..1000))).await;
-        struck_at = Instant::now();
         if let Fault::HubKilled = fault {
             let victim = world.rng.usize(..HUBS);
-            failovers.push(fail_over(&mut world, &mut hubs[victim], victim).await);
+            send_back(&world, victim).await;
+            struck_at = Instant::now();
+            failovers.extend(fail_over(&mut world, &mut hubs[victim]).await);
             continue;
         }
+        struck_at = Instant::now();
         if let Fault::DatabaseCrashed = fault {
             database.crash()
         } else {
@@ -103,26 +105,33 @@ pub async fn run(rounds: u64, seed: u64, agents: usize) {
     }
 }
 
-/// Kills a hub and brings it back. Returns how long its light agents took to be welcomed by others.
-async fn fail_over(world: &mut World, hub: &mut HubProcess, number: usize) -> Duration {
-    let crowd = world.crowd.clone();
-    let await_welcomes = async |more_than: usize, agents: usize| {
-        let look = async || (crowd.welcomes.lock().unwrap().len(), crowd.connected.load(SeqCst));
-        wait::until_async("agents to be welcomed", look, |seen| seen.0 > more_than && seen.1 == agents).await;
-    };
-    let welcomes = || crowd.welcomes.lock().unwrap().len();
-    let (before, killed_at) = (welcomes(), Instant::now());
+fn welcomes(world: &World) -> usize {
+    world.crowd.welcomes.lock().unwrap().len()
+}
+
+async fn await_welcomes(world: &World, least: usize) {
+    let look = async || (welcomes(world), world.crowd.connected.load(SeqCst));
+    wait::until_async("agents to be welcomed", look, |seen| seen.0 >= least && seen.1 == world.lights.len()).await;
+}
+
+/// Earlier faults drive a hub's agents away, and it needs some to lose.
+async fn send_back(world: &World, hub_number: usize) {
+    let (before, returning) = (welcomes(world), world.lights.iter().skip(hub_number).step_by(HUBS));
+    let count = returning.inspect(|light| light.redial.notify_one()).count();
+    await_welcomes(world, before + count).await;
+}
+
+/// Kills a hub and brings it back. Returns how long its light agents took to be welcomed by others. It may have none,
+/// if it was still stale when they were sent back.
+async fn fail_over(world: &mut World, hub: &mut HubProcess) -> Option<Duration> {
+    let (before, killed_at) = (welcomes(world), Instant::now());
     hub.stop("KILL");
     world.churn();
-    await_welcomes(before, world.lights.len()).await;
     world.settle().await;
-    let (moved, took) = (welcomes() - before, *crowd.welcomes.lock().unwrap().last().unwrap() - killed_at);
-    println!("         {moved} agents moved in {took:.2?}");
-
+    await_welcomes(world, before).await;
+    let moved = world.crowd.welcomes.lock().unwrap().split_off(before);
+    let took = moved.last().map(|at| *at - killed_at);
+    println!("         {} agents moved in {:.2?}", moved.len(), took.unwrap_or_default());
     hub.start("");
-    // Its agents go back, so that it has some to lose the next time.
-    let (before, returning) = (welcomes(), world.lights.iter().skip(number).step_by(HUBS));
-    let count = returning.inspect(|light| light.redial.notify_one()).count();
-    await_welcomes(before + count - 1, world.lights.len()).await;
     took
 }
