@@ -73,8 +73,7 @@ impl Harness {
     /// Whether its input box is empty, from a capture that has its colours. `None` when no box is showing.
     pub fn has_empty_input(&self, capture: &str) -> Option<bool> {
         // Pi draws its dialogs inside the box.
-        let is_dialog = || self.read_screen(capture).is_some_and(|reading| reading.state == State::Waiting);
-        let input = screen::read_input(&self.layout, capture).filter(|_| !is_dialog())?;
+        let input = screen::read_input(&self.layout, capture).filter(|_| self.read_dialog(capture).is_none())?;
         Some(self.controls.empty.as_ref()?.is_match(&input))
     }
 
